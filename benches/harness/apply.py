@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from .builds import Builds
 from .mysql import Mysql, serve_mysql
 from .process import Failure, LONGEST_RUN_SECONDS, measure
 from .results import Figures, Results, Trials
@@ -80,16 +81,20 @@ class Applying:
         return self.on_a_new_target(apply)
 
 
-def run(results: Results, binary: Path, flags: list[str], server_options: list[str], scale: float, runs: int) -> None:
+def run(results: Results, builds: Builds, flags: list[str], server_options: list[str], scale: float, runs: int) -> None:
     log = load(LOAD, scale)
     with serve_mysql(log.directory, *server_options) as source:
-        applying, towpath = Applying(source, log, server_options), Towpath(binary, source, flags)
-        trials: Trials = {
-            (LOAD, "replica"): lambda _: applying.replica(),
-            (LOAD, "mysql-sink"): lambda _: applying.towpath(towpath),
-            (LOAD, "mysql-sink-in-order"): lambda _: applying.towpath(towpath, ROW_BY_ROW),
-        }
-        results.take_turns(trials, runs)
+        applying = Applying(source, log, server_options)
+
+        def trials(binary: Path) -> Trials:
+            towpath = Towpath(binary, source, flags)
+            return {
+                (LOAD, "replica"): lambda _: applying.replica(),
+                (LOAD, "mysql-sink"): lambda _: applying.towpath(towpath),
+                (LOAD, "mysql-sink-in-order"): lambda _: applying.towpath(towpath, ROW_BY_ROW),
+            }
+
+        results.take_turns(builds.trials(trials, peers=["replica"]), runs)
 
 
 def ratio(results: Results) -> float | None:

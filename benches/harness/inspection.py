@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .mysql import SERVER, STACK
 from .process import Command, Failure, lines, measure
-from .results import Figures, Results
+from .results import Figures, Results, Trials
 from .workloads import Workload, load_of, script
 
 LOAD = "bulk-with-statements"
@@ -15,7 +15,7 @@ SUBJECTS = {"mysqlbinlog": "mysqlbinlog -vv", "inspect": "towpath inspect sql"}
 LEAST_RATIO = 20
 
 
-def run(results: Results, binary: Path, scale: float, runs: int) -> None:
+def trials(binary: Path, scale: float) -> Trials:
     log = load_of(LOAD, WORKLOAD, scale)
     file = log.directory / "data" / log.file
     theirs: Command = [STACK, "tool", SERVER, "mysqlbinlog", "-vv", file]
@@ -34,7 +34,7 @@ def run(results: Results, binary: Path, scale: float, runs: int) -> None:
             check()
         return vars(measure(ours))
 
-    results.take_turns({(LOAD, "inspect"): inspect, (LOAD, "mysqlbinlog"): lambda _: vars(measure(theirs))}, runs)
+    return {(LOAD, "inspect"): inspect, (LOAD, "mysqlbinlog"): lambda _: vars(measure(theirs))}
 
 
 def rows(results: Results) -> Iterator[list[str]]:

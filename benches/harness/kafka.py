@@ -1,15 +1,18 @@
 """Kafka from scripts/stack, tuned for throughput."""
 
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from .formats import Format, delimited
 from .java import LIGHT, java
 from .mysql import STACK, free_port
 from .process import Child, output, running
+from .results import check_count
 
 JVM = {"KAFKA_OPTS": "-XX:TieredStopAtLevel=4 -Xmx2g"}
 WARM_UP_RECORDS = 300_000
@@ -19,6 +22,7 @@ WARM_UP_RECORDS = 300_000
 class Kafka:
     address: str
     topics: Child
+    broker: Child
 
     def ask(self, verb: Literal["create", "delete", "end", "count"], topic: str) -> int:
         assert self.topics.popen.stdin is not None
@@ -28,8 +32,30 @@ class Kafka:
     @contextmanager
     def topic(self, name: str) -> Iterator[str]:
         self.ask("create", name)
-        yield name
-        self.ask("delete", name)
+        try:
+            self.await_quiet()
+            yield name
+        finally:
+            self.ask("delete", name)
+        self.await_quiet()
+
+    def await_quiet(self) -> None:
+        """The broker deletes topics and compiles code in the background, which must not slow the next reader."""
+        for _ in range(30):
+            before = self.broker.cpu_seconds() + self.topics.cpu_seconds()
+            time.sleep(0.1)
+            if self.broker.cpu_seconds() + self.topics.cpu_seconds() - before < 0.015:
+                return
+
+    def check_rows(self, topic: str, message_format: Format, rows: int) -> None:
+        if message_format.is_one_row_a_record:
+            return check_count(self.ask("count", topic), rows)
+        assert self.topics.popen.stdin is not None
+        self.topics.popen.stdin.write(f"values {topic}\n".encode())
+        with open(self.topics.stdout.fileno(), "rb", closefd=False) as values:
+            found = sum(map(message_format.rows_in, delimited(values)))
+            values.readline()
+        check_count(found, rows)
 
     def warm_up(self, scale: float) -> None:
         """Has the broker's JVM compile its write path before anything is timed."""
@@ -49,6 +75,6 @@ def serve_kafka(directory: Path, scale: float) -> Iterator[Kafka]:
         broker.await_log("Kafka Server started")
         address = f"127.0.0.1:{port}"
         with running(java(LIGHT, "Topics", address), subprocess.PIPE) as topics:
-            kafka = Kafka(address, topics)
+            kafka = Kafka(address, topics, broker)
             kafka.warm_up(scale)
             yield kafka

@@ -1,34 +1,37 @@
 """Runs towpath and its peers side by side, and writes results.md, results.json and results.svg."""
 
 import argparse
-import json
 import os
 import re
 import signal
 import sys
 import tempfile
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from . import apply, avro, backfill, canal, chart, inspection, live, merge, peers, report, shards
+from . import apply, avro, backfill, canal, chart, inspection, live, merge, peers, producer, report, shards
+from .builds import Builds, describe, find_others, release_build
+from .formats import ALL_FORMATS, JSON_FORMATS
 from .java import class_path
 from .kafka import Kafka, serve_kafka
 from .mysql import Mysql, serve_mysql
-from .process import CACHE, Failure, output, say
-from .results import Results, Trials
+from .process import CACHE, Failure, say
+from .results import SLOW_PEERS, Results, Trials
 from .towpath import DELIVERIES, FORMATS, Towpath
-from .workloads import WORKLOADS, load, load_of
+from .workloads import WORKLOADS, Log, load, load_of
 
 GROUPS = {
     "load": "only fills the cache: workloads and jars",
     "limits": "the raw dump and mysqlbinlog -v",
     "debezium": "Debezium embedded",
     "connect": "Debezium on Kafka Connect",
-    "stdout": "towpath to stdout",
-    "avro": "towpath to stdout in debezium-avro, with a schema registry",
-    "kafka": "towpath to Kafka, in both delivery modes",
+    "stdout": "towpath to stdout, in each format",
+    "kafka": "towpath to Kafka at least once, in each format",
+    "exactly-once": "towpath to Kafka in debezium-json, in both delivery modes",
+    "producer": "a bare librdkafka producer with the records of each JSON format",
     "canal": "towpath to Canal's Java client",
     "backfill": "bulk's table: towpath's backfill and Debezium's snapshot",
     "scaling": "towpath to stdout: ten times the load, 5,000 tables, 300 columns",
@@ -40,6 +43,8 @@ GROUPS = {
     "holdback": "commit to stdout in a merge with an idle source",
     "report": "only writes the files again",
 }
+# They read oltp and bulk, and those that are chosen together run in turn.
+CATCH_UP_GROUPS = {"limits", "debezium", "connect", "stdout", "kafka", "exactly-once", "producer", "canal"}
 
 
 @dataclass
@@ -58,12 +63,24 @@ class Bench:
         return self.servers.enter_context(avro.serve_registry(self.work / "registry"))
 
     @cached_property
+    def builds(self) -> Builds:
+        others = find_others(self.options.other)
+        current = Path(self.options.bin).resolve() if self.options.bin else release_build("bin", "towpath")
+        say(f"measuring {current}")
+        self.results.build = describe(current)
+        return Builds(current, others)
+
+    @property
     def binary(self) -> Path:
-        if self.options.bin:
-            return Path(self.options.bin).resolve()
-        say("building towpath")
-        messages = output(["cargo", "build", "--locked", "--release", "--bin", "towpath", "--message-format=json-render-diagnostics"])
-        return Path(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
+        return self.builds.current
+
+    @cached_property
+    def bare_producer(self) -> Path:
+        return Path(self.options.producer).resolve() if self.options.producer else release_build("example", "bare_producer")
+
+    def compare(self, make: Callable[[Path], Trials], peers: Collection[str] = ()) -> None:
+        """Runs in turn the trials that `make` gives for each build's binary. `peers` names the subjects that are not towpath."""
+        self.results.take_turns(self.builds.trials(make, peers), self.options.runs)
 
     @property
     def server_options(self) -> list[str]:
@@ -71,8 +88,6 @@ class Bench:
 
     def run(self) -> None:
         groups = self.options.only
-        if groups & {"stdout", "avro", "kafka", "canal", "backfill", "scaling", "latency", "idle", "merge", "holdback"}:
-            say(f"measuring {self.binary}")
         if "load" in groups:
             class_path()
             for name in WORKLOADS:
@@ -80,87 +95,120 @@ class Bench:
             load_of(inspection.LOAD, inspection.WORKLOAD, self.options.scale)
             shards.load(self.options.scale)
         if "inspect" in groups:
-            inspection.run(self.results, self.binary, self.options.scale, self.options.runs)
+            self.compare(lambda binary: inspection.trials(binary, self.options.scale), peers=["mysqlbinlog"])
         if "apply" in groups:
-            apply.run(self.results, self.binary, self.options.flag, self.server_options, self.options.scale, self.options.runs)
+            apply.run(self.results, self.builds, self.options.flag, self.server_options, self.options.scale, self.options.runs)
         for name in report.MAIN_LOADS:
-            if name in self.options.loads and groups & {"limits", "debezium", "connect", "stdout", "avro", "kafka", "canal"}:
+            if name in self.options.loads and groups & CATCH_UP_GROUPS:
                 self.catch_up(name, groups)
         for pair in report.SCALING:
             if "scaling" in groups and set(pair) <= set(self.options.loads):
                 self.scale(pair)
         if "backfill" in groups:
             with serve_mysql(load("bulk", self.options.scale).directory, *backfill.SERVER_OPTIONS, *self.server_options) as server:
-                self.results.take_turns(backfill.trials(self.towpath(server), self.kafka), self.options.runs)
+                self.compare(lambda binary: backfill.trials(self.towpath(server, binary), self.kafka), peers=SLOW_PEERS)
         if groups & {"latency", "idle"}:
             self.follow(groups)
         if "merge" in groups:
             with ExitStack() as servers:
-                trials = merge.catch_up(self.binary, self.options.flag, self.server_options, self.options.scale, self.kafka, servers)
+                trials = merge.catch_up(self.builds, self.options.flag, self.server_options, self.options.scale, self.kafka, servers)
                 self.results.take_turns(trials, self.options.runs)
         if "holdback" in groups:
             with ExitStack() as servers:
-                trials = merge.follow(self.binary, self.options.flag, self.server_options, self.options.scale, self.work, servers)
+                trials = merge.follow(self.builds, self.options.flag, self.server_options, self.options.scale, self.work, servers)
                 self.results.take_turns(trials, self.options.runs)
 
-    def towpath(self, server: Mysql) -> Towpath:
-        return Towpath(self.binary, server, self.options.flag)
+    def towpath(self, server: Mysql, binary: Path | None = None, format_name: str = "") -> Towpath:
+        registry = [f"--schema-registry={self.registry}"] if format_name == avro.FORMAT else []
+        return Towpath(binary or self.binary, server, [*self.options.flag, *registry])
 
     def catch_up(self, name: str, groups: set[str]) -> None:
         log = load(name, self.options.scale)
-        with serve_mysql(log.directory, *self.server_options) as server:
+        with serve_mysql(log.directory, *self.server_options) as server, ExitStack() as producers:
             trials: Trials = {}
             if "limits" in groups:
                 trials[name, "dump"] = partial(peers.raw_dump, server, log)
                 trials[name, "mysqlbinlog"] = partial(peers.mysqlbinlog, server, log)
-            for format_name in FORMATS if "stdout" in groups else []:
-                trials[name, format_name] = partial(self.towpath(server).to_stdout, log, format_name)
-            if "avro" in groups:
-                trials[name, avro.FORMAT] = partial(avro.to_stdout, self.towpath(server), log, self.registry)
             if "debezium" in groups:
                 trials[name, "debezium"] = partial(peers.debezium_embedded, server, peers.Work.of(log))
+            if groups & {"stdout", "kafka", "exactly-once", "canal"}:
+                trials |= self.builds.trials(partial(self.readers, name, groups, server, log))
+            for format_name in self.options.formats if "producer" in groups else []:
+                if format_name in JSON_FORMATS:
+                    bare = producer.loaded(self.bare_producer, self.towpath(server), log, self.kafka, format_name)
+                    trials[name, report.bare(format_name)] = producers.enter_context(bare)
             if "connect" in groups:
                 trials[name, "connect"] = partial(peers.debezium_on_connect, server, peers.Work.of(log), self.kafka)
-            for delivery in DELIVERIES if "kafka" in groups else []:
-                trials[name, delivery] = partial(self.towpath(server).to_kafka, log, self.kafka, delivery)
-            for subject in canal.SUBJECTS if "canal" in groups else []:
-                trials[name, subject] = partial(canal.to_java_client, self.towpath(server), log, subject)
+            # Else the first reader pays for reading the log from disk, and for the broker's compiling of its path.
+            for delivery, group in zip(DELIVERIES, ["kafka", "exactly-once"]):
+                if group in groups:
+                    self.towpath(server).to_kafka(log, self.kafka, delivery, False)
             self.results.take_turns(trials, self.options.runs)
+
+    def readers(self, name: str, groups: set[str], server: Mysql, log: Log, binary: Path) -> Trials:
+        trials: Trials = {}
+        for format_name in self.options.formats if "stdout" in groups else []:
+            trials[name, format_name] = partial(self.towpath(server, binary, format_name).to_stdout, log, format_name)
+        for subject in canal.SUBJECTS if "canal" in groups else []:
+            trials[name, subject] = partial(canal.to_java_client, self.towpath(server, binary), log, subject)
+        for delivery in reversed(DELIVERIES) if "exactly-once" in groups else []:
+            trials[name, delivery] = partial(self.towpath(server, binary).to_kafka, log, self.kafka, delivery)
+        for format_name in self.options.formats if "kafka" in groups else []:
+            towpath = self.towpath(server, binary, format_name)
+            trials[name, report.into_kafka(format_name)] = partial(towpath.to_kafka, log, self.kafka, "at-least-once", format_name=format_name)
+        return trials
 
     def scale(self, pair: tuple[str, str]) -> None:
         with ExitStack() as servers:
             logs = {name: load(name, self.options.scale) for name in pair}
-            readers = {name: self.towpath(servers.enter_context(serve_mysql(log.directory, *self.server_options))) for name, log in logs.items()}
+            sources = {name: servers.enter_context(serve_mysql(log.directory, *self.server_options)) for name, log in logs.items()}
+
+            def trials(format_name: str, binary: Path) -> Trials:
+                return {(name, f"scaling {format_name}"): partial(self.towpath(sources[name], binary).to_stdout, logs[name], format_name) for name in pair}
+
             for format_name in FORMATS:
-                trials: Trials = {(name, f"scaling {format_name}"): partial(readers[name].to_stdout, logs[name], format_name) for name in pair}
-                self.results.take_turns(trials, self.options.runs)
+                if format_name in self.options.formats:
+                    self.compare(partial(trials, format_name))
 
     def follow(self, groups: set[str]) -> None:
+        scale = self.options.scale
         with serve_mysql(self.work / "live", *live.SERVER_OPTIONS, *self.server_options) as server:
             server.query(live.SCHEMA)
-            towpath = self.towpath(server)
-            for group, measure in [("latency", live.latency), ("idle", live.idle)]:
-                for delivery in DELIVERIES if group in groups else []:
-                    self.results.record(group, delivery, partial(measure, towpath, self.kafka, delivery, self.options.runs, self.options.scale))
+
+            def trials(group: str, binary: Path) -> Trials:
+                measure = live.latency if group == "latency" else live.idle
+                return {(group, delivery): partial(measure, self.towpath(server, binary), self.kafka, delivery, scale) for delivery in DELIVERIES}
+
+            if "latency" in groups:
+                live.warm_up(self.towpath(server), self.kafka, scale)
+                floor: Trials = {("latency", "floor"): partial(live.floor, server, self.kafka, scale)}
+                self.compare(lambda binary: trials("latency", binary) | floor, peers=["floor"])
+            if "idle" in groups:
+                self.compare(partial(trials, "idle"))
 
 
 def parse_options() -> argparse.Namespace:
-    groups = "groups:\n" + "\n".join(f"  {name:10}{what}" for name, what in GROUPS.items())
+    groups = "groups:\n" + "\n".join(f"  {name:14}{what}" for name, what in GROUPS.items())
+    groups += "\n\nA ratio is given only for readers that ran in turn, so choose their groups in one command."
     parser = argparse.ArgumentParser(description=__doc__, epilog=groups, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--only", metavar="GROUP,...", type=lambda text: set(text.split(",")), default=set(GROUPS), help="the other groups keep their earlier rows")
     add("--loads", metavar="LOAD,...", type=lambda text: text.split(","), default=list(WORKLOADS), help=f"of {', '.join(WORKLOADS)}")
+    add("--formats", metavar="FORMAT,...", type=lambda text: text.split(","), default=list(ALL_FORMATS), help=f"of {', '.join(ALL_FORMATS)}")
     add("--runs", type=int, default=3, help="how many runs a median is taken of (default: 3)")
+    add("--peer-runs", type=int, metavar="RUNS", help="fewer runs for Debezium, spread among the others (default: as --runs)")
     add("--scale", type=float, default=1.0, help="the size of the workloads (default: 1)")
     add("--bin", metavar="PATH", help="the towpath to measure, in place of a release build")
+    add("--other", metavar="PATH|REVISION", action="append", default=[], help="another towpath, or a git revision to build, to run in turn with it; repeatable")
+    add("--producer", metavar="PATH", help="the bare producer, in place of a release build of examples/bare_producer.rs")
     add("--flag", action="append", default=[], help="one more flag for towpath, as --flag=--NAME=VALUE")
     add("--no-tls", action="store_true", help="turn off the server's TLS, which towpath and Debezium otherwise both use")
     add("--out", metavar="DIR", type=Path, help=f"where the results go (default: under {CACHE})")
     options = parser.parse_args()
-    if unknown := (options.only - set(GROUPS)) | (set(options.loads) - set(WORKLOADS)):
-        parser.error(f"no such group or load: {', '.join(sorted(unknown))}")
-    if options.runs < 1 or not options.scale >= 0.001:
-        parser.error("--runs must be at least 1, and --scale at least 0.001")
+    if unknown := (options.only - set(GROUPS)) | (set(options.loads) - set(WORKLOADS)) | (set(options.formats) - set(ALL_FORMATS)):
+        parser.error(f"no such group, load or format: {', '.join(sorted(unknown))}")
+    if options.runs < 1 or (options.peer_runs is not None and options.peer_runs < 1) or not options.scale >= 0.001:
+        parser.error("--runs and --peer-runs must be at least 1, and --scale at least 0.001")
     return options
 
 
@@ -177,7 +225,11 @@ def main() -> int:
     tls = "off" if options.no_tls else "on"
     out = options.out or CACHE / f"results-{options.scale:g}-tls-{tls}"
     out.mkdir(parents=True, exist_ok=True)
-    results = Results(out / "results.json", {"Machine": machine(), "Scale": options.scale, "TLS to MySQL": tls})
+    try:
+        results = Results(out / "results.json", {"Machine": machine(), "Scale": options.scale, "TLS to MySQL": tls}, options.peer_runs)
+    except Failure as failure:
+        say(str(failure))
+        return 2
     try:
         with tempfile.TemporaryDirectory(prefix="towpath-bench-") as work, ExitStack() as servers:
             Bench(options, results, Path(work), servers).run()

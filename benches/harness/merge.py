@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from . import live, shards
+from .builds import Builds
 from .kafka import Kafka
 from .mysql import STACK, free_port, serve_mysql
 from .process import Child, Failure, lines, measure, running, say
@@ -77,19 +78,23 @@ class Backlog:
         return vars(usage) | {"changes": self.changes}
 
 
-def catch_up(binary: Path, flags: list[str], server_options: list[str], scale: float, kafka: Kafka, servers: ExitStack) -> Trials:
+def catch_up(builds: Builds, flags: list[str], server_options: list[str], scale: float, kafka: Kafka, servers: ExitStack) -> Trials:
     whole, logs = load("oltp", scale), shards.load(scale)
-    one = Towpath(binary, servers.enter_context(serve_mysql(whole.directory, *server_options)), flags)
+    server = servers.enter_context(serve_mysql(whole.directory, *server_options))
     sources = [f"--merge={log.name}={servers.enter_context(serve_mysql(log.directory, *server_options)).url}" for log in logs]
-    split = Backlog(Reader(binary, [*sources, *flags]), logs, whole.changes)
-    trials: Trials = {}
-    for name in FORMATS:
-        trials[ONE, name] = partial(one.to_stdout, whole, name)
-        trials[SPLIT, name] = partial(split.to_stdout, name)
-    for name in DELIVERIES:
-        trials[ONE, name] = partial(one.to_kafka, whole, kafka, name)
-        trials[SPLIT, name] = partial(split.to_kafka, kafka, name)
-    return trials
+
+    def trials_of(binary: Path) -> Trials:
+        one, split = Towpath(binary, server, flags), Backlog(Reader(binary, [*sources, *flags]), logs, whole.changes)
+        trials: Trials = {}
+        for name in FORMATS:
+            trials[ONE, name] = partial(one.to_stdout, whole, name)
+            trials[SPLIT, name] = partial(split.to_stdout, name)
+        for name in DELIVERIES:
+            trials[ONE, name] = partial(one.to_kafka, whole, kafka, name)
+            trials[SPLIT, name] = partial(split.to_kafka, kafka, name)
+        return trials
+
+    return builds.trials(trials_of)
 
 
 @contextmanager
@@ -100,7 +105,7 @@ def serve_idle(kind: str, directory: Path) -> Iterator[str]:
         yield f"mysql://root@127.0.0.1:{port}"
 
 
-def follow(binary: Path, flags: list[str], server_options: list[str], scale: float, work: Path, servers: ExitStack) -> Trials:
+def follow(builds: Builds, flags: list[str], server_options: list[str], scale: float, work: Path, servers: ExitStack) -> Trials:
     busy = servers.enter_context(serve_mysql(work / "busy", *live.SERVER_OPTIONS, *server_options))
     busy.query(live.SCHEMA)
     commits = WARM_UP_COMMITS + max(100, round(COMMITS * min(scale, 1)))
@@ -113,7 +118,7 @@ def follow(binary: Path, flags: list[str], server_options: list[str], scale: flo
             say(str(failure))
             towpath.popen.kill()
 
-    def delays(sources: list[str], _is_first: bool) -> Figures:
+    def delays(binary: Path, sources: list[str], _is_first: bool) -> Figures:
         with (
             Reader(binary, [*sources, *flags]).pipeline(FORMATS["debezium-json"], ["--until=end"]) as (_, command),
             running(command, subprocess.PIPE, buffer_bytes=1 << 16) as towpath,
@@ -128,11 +133,11 @@ def follow(binary: Path, flags: list[str], server_options: list[str], scale: flo
         return {"p50_ms": statistics.median(found), "p99_ms": found[len(found) * 99 // 100], "max_ms": found[-1]}
 
     alone, *kinds = IDLE_SOURCES
-    trials: Trials = {(DELAY, alone): partial(delays, [f"--source={busy.url}"])}
+    cases = {alone: [f"--source={busy.url}"]}
     for kind in kinds:
         idle = servers.enter_context(serve_idle(kind, work / f"idle-{kind}"))
-        trials[DELAY, kind] = partial(delays, [f"--merge=busy={busy.url}", f"--merge=idle={idle}"])
-    return trials
+        cases[kind] = [f"--merge=busy={busy.url}", f"--merge=idle={idle}"]
+    return builds.trials(lambda binary: {(DELAY, case): partial(delays, binary, sources) for case, sources in cases.items()})
 
 
 def compared(results: Results) -> Iterator[tuple[str, Figures, Figures, float, float]]:

@@ -40,7 +40,7 @@ def raw_dump(server: Mysql, log: Log, is_first: bool) -> Figures:
                 break
         if missing > 0:
             raise Failure(f"the dump ended {missing:,} bytes early")
-        return {"wall_s": time.perf_counter() - start, "cpu_s": time.process_time() - cpu}
+        return {"wall_s": time.perf_counter() - start, "cpu_s": time.process_time() - cpu, "changes": log.changes}
 
     # The first pass brings the file into memory.
     for _ in range(1 + is_first):

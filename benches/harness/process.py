@@ -26,6 +26,10 @@ class Failure(Exception):
     """A row cannot be measured, or its result cannot be trusted."""
 
 
+class Refusal(Failure):
+    """The program does not take its command line. towpath's exit status for that is 2."""
+
+
 @dataclass(frozen=True)
 class Usage:
     wall_s: float
@@ -57,7 +61,8 @@ class Child:
 
     def failure(self) -> Failure:
         tail = self.log.read_text(errors="replace")[-3000:]
-        return Failure(f"{str(self.popen.args)[:400]} ended with status {self.popen.returncode}:\n{tail}")
+        kind = Refusal if self.popen.returncode == 2 else Failure
+        return kind(f"{str(self.popen.args)[:400]} ended with status {self.popen.returncode}:\n{tail}")
 
     def check_running(self) -> None:
         if self.popen.poll() is not None:

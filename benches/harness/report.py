@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import apply, backfill, canal, inspection, merge
+from . import apply, backfill, canal, comparison, inspection, merge
+from .formats import ALL_FORMATS, JSON_FORMATS
 from .live import TRANSACTIONS_PER_SECOND
 from .results import Figures, Results
 from .towpath import DELIVERIES, FORMATS
 from .workloads import WORKLOADS
+
+
+def into_kafka(format_name: str) -> str:
+    return "at-least-once" if format_name == "debezium-json" else f"{format_name} to Kafka"
+
+
+def bare(format_name: str) -> str:
+    return f"bare {format_name}"
+
 
 MAIN_LOADS = ["oltp", "bulk"]
 # In the order shown: the key in the JSON, and the label.
@@ -14,18 +24,25 @@ SUBJECTS = {
     "dump": "Raw dump, thrown away",
     "mysqlbinlog": "mysqlbinlog -v",
     "debezium": "Debezium embedded",
-    "debezium-json": "towpath debezium-json to stdout",
-    "debezium-avro": "towpath debezium-avro to stdout",
-    "canal-json": "towpath canal-json to stdout",
+    **{name: f"towpath {name} to stdout" for name in ALL_FORMATS},
     "connect": "Debezium on Connect to Kafka",
-    "at-least-once": "towpath to Kafka, at-least-once",
-    "exactly-once": "towpath to Kafka, exactly-once",
+    **{into_kafka(name): f"towpath {name} to Kafka" for name in ALL_FORMATS},
+    "exactly-once": "towpath debezium-json to Kafka, exactly-once",
+    **{bare(name): f"Bare producer, {name}" for name in JSON_FORMATS},
     **canal.SUBJECTS,
 }
 # Subject, peer, and the least ratio of their rates.
-SPEED_TARGETS: list[tuple[str, str, float]] = [("debezium-json", "debezium", 15), ("debezium-avro", "debezium-json", 1), ("canal-json", "mysqlbinlog", 4), ("at-least-once", "connect", 6), ("exactly-once", "at-least-once", 0.8)]
-MEMORY_TARGETS_MIB = {"debezium-json": 64, "canal-json": 64, "at-least-once": 128, "exactly-once": 128, **canal.MEMORY_TARGETS_MIB}
-P99_TARGETS_MS = {"at-least-once": 10, "exactly-once": 150}
+SPEED_TARGETS: list[tuple[str, str, float]] = [
+    ("debezium-json", "debezium", 26),
+    ("debezium-avro", "debezium-json", 1),
+    ("canal-json", "mysqlbinlog", 4),
+    *((into_kafka(name), "connect", 9) for name in JSON_FORMATS),
+    *((into_kafka(name), bare(name), 0.8) for name in JSON_FORMATS),
+    ("exactly-once", "at-least-once", 0.9),
+]
+MEMORY_TARGETS_MIB = {**dict.fromkeys(ALL_FORMATS, 64), **dict.fromkeys(map(into_kafka, ALL_FORMATS), 128), "exactly-once": 128, **canal.MEMORY_TARGETS_MIB}
+P99_TARGETS_MS = {"at-least-once": 5, "exactly-once": 50}
+SENDERS = {"floor": "The writer sends to Kafka itself", **{delivery: f"towpath, {delivery}" for delivery in DELIVERIES}}
 IDLE_TARGET_PERCENT = 1
 # Load and baseline.
 SCALING = [("oltp", "oltp-tenth"), ("bulk", "bulk-tenth"), ("5000-tables", "1-table"), ("300-columns", "12-columns")]
@@ -56,12 +73,31 @@ def catch_up(results: Results) -> Iterator[Row]:
                 yield [load, label, wall, cell(row, "cpu_s", ".2f"), cell(row, "peak_mib", ",.0f"), cell(row, "changes", ",.0f"), rate, cell(row, "runs", ".0f")]
 
 
+def label_of(load: str, subject: str) -> str:
+    return next((subjects[subject] for name, subjects, _, _ in RACES if name == load and subject in subjects), subject)
+
+
+def usage(results: Results) -> Iterator[Row]:
+    for subject, label in SUBJECTS.items():
+        rows = [results.get(load, subject) for load in MAIN_LOADS]
+        if any(rows):
+            yield [label, *(" / ".join(cell(row, name, style) for name, style in comparison.COLUMNS.items() if name in row) for row in rows)]
+
+
+def delays(results: Results) -> Iterator[Row]:
+    for subject, label in SENDERS.items():
+        if row := results.get("latency", subject):
+            yield [label, cell(row, "p50_ms", ".1f"), cell(row, "p99_ms", ".1f"), cell(row, "per_second", ",.0f"), cell(row, "runs", ".0f")]
+
+
 def targets(results: Results) -> Iterator[Row]:
     for load, subjects, speed_targets, memory_targets in RACES:
         for subject, peer, least in speed_targets:
-            if (ours := results.get(load, subject)) and (theirs := results.get(load, peer)):
-                ratio = theirs["wall_s"] / ours["wall_s"]
-                yield [load, f"{subjects[subject]}: rate over {subjects[peer]}", f"{ratio:.2f}x", f"at least {least}x", verdict(ratio >= least)]
+            what = f"{subjects[subject]}: rate over {subjects[peer]}"
+            if ratio := results.ratio(load, subject, peer):
+                yield [load, what, f"{ratio:.2f}x", f"at least {least}x", verdict(ratio >= least)]
+            elif results.get(load, subject) and results.get(load, peer):
+                yield [load, what, "", f"at least {least}x", "not run in turn"]
         for subject, most in memory_targets.items():
             if row := results.get(load, subject):
                 yield [load, f"{subjects[subject]}: peak memory", f"{row['peak_mib']:.0f} MiB", f"at most {most} MiB", verdict(row["peak_mib"] <= most)]
@@ -110,13 +146,20 @@ def table(title: str, heads: Row, rows: Iterator[Row]) -> str:
 
 def markdown(results: Results) -> str:
     conditions = "; ".join(f"{name}: {value}" for name, value in results.conditions.items() if value)
+    builds = {results.builds.get(str(row.get("turn"))) for rows in results.rows.values() for row in rows.values()}
+    if named := sorted(filter(None, builds)):
+        conditions += f"; Current build: {', '.join(named)}"
     return (
-        table("Catching up", ["Load", "Reader", "Wall s (range)", "CPU s", "Peak MiB", "Changes", "Changes/s", "Runs"], catch_up(results))
+        table("Seconds / CPU seconds / peak MiB", ["Reader", *MAIN_LOADS], usage(results))
+        + table("Catching up", ["Load", "Reader", "Wall s (range)", "CPU s", "Peak MiB", "Changes", "Changes/s", "Runs"], catch_up(results))
         + table("Finding statements", ["Load", "Reader", "Wall s (range)", "CPU s", "Peak MiB", "Runs"], inspection.rows(results))
         + table("Applying", ["Load", "Applier", "Wall s (range)", "Target's CPU s", "Own CPU s", "Peak MiB", "Changes/s", "Runs"], apply.rows(results))
         + table("Merging", ["Output", "One server: wall s / CPU s / MiB", "Four servers", "Rate over one", "MiB for each added source"], merge.rate_rows(results))
+        + table("Commit to consumer", ["Sender", "Median ms", "p99 ms", "Transactions/s", "Runs"], delays(results))
         + table("Commit to stdout", ["Idle source", "Median ms", "p99 ms", "Longest ms"], merge.delay_rows(results))
         + table("Targets", ["Load", "What", "Measured", "Target", ""], targets(results))
         + table("Scaling", ["Load / baseline", "Format", "ns per value", "Ratio", f"Within {SCALING_TARGET}x", "Peak MiB", "Of that, at start-up"], scaling(results))
+        + table("The current build / another build", comparison.HEADS, comparison.rows(results, label_of))
+        + table("Left out", ["Load", "Reader", "Other build", "Why"], comparison.left_out(results, label_of))
         + f"Medians. Debezium's times leave out its start-up; towpath's include it, except per value. {conditions}.\n"
     )

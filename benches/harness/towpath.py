@@ -1,6 +1,7 @@
 """towpath catching up. Its times are of the whole process, start-up included."""
 
 import shutil
+import subprocess
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -8,29 +9,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from .formats import ALL_FORMATS
 from .kafka import Kafka
 from .mysql import Mysql
-from .process import lines, measure
+from .process import Usage, measure, running
 from .results import Figures, check_count
 from .workloads import Log
 
-FORMATS = {
-    "canal-json": ["--format=canal-json"],
-    "debezium-json": ["--format=debezium-json", "--debezium-key-schemas=false", "--debezium-value-schemas=false"],
-}
+FORMATS = {name: ALL_FORMATS[name].flags for name in ("canal-json", "debezium-json")}
 DELIVERIES = ["at-least-once", "exactly-once"]
 
 
-def kafka_flags(kafka: Kafka, delivery: str) -> list[str]:
+def kafka_flags(kafka: Kafka, delivery: str, format_name: str = "debezium-json") -> list[str]:
     properties = ["--kafka-property=compression.type=lz4", "--kafka-property=acks=all"]
-    return [*FORMATS["debezium-json"], f"--sink=kafka://{kafka.address}", f"--delivery={delivery}", *properties]
+    return [*ALL_FORMATS[format_name].flags, f"--sink=kafka://{kafka.address}", f"--delivery={delivery}", *properties]
 
 
 def changes_in(line: bytes, format_name: str) -> int:
-    if format_name == "debezium-json":
-        return line.startswith(b'{"before":')
-    # Every workload's first column is `id`.
-    return line.count(b'{"id":"', 0, max(line.find(b'],"database":'), 0))
+    return ALL_FORMATS[format_name].rows_in(line)
 
 
 @dataclass(frozen=True)
@@ -51,20 +47,27 @@ class Towpath:
             yield Pipeline(name, command, state)
 
     def to_stdout(self, log: Log, format_name: str, is_first: bool) -> Figures:
-        with self.pipeline(FORMATS[format_name], log.file, log.start) as pipeline:
+        with self.pipeline(ALL_FORMATS[format_name].flags, log.file, log.start) as pipeline:
             if is_first:
-                check_count(sum(changes_in(line, format_name) for line in lines(pipeline.again_until(log.file, log.end))), log.changes)
+                with running(pipeline.again_until(log.file, log.end), subprocess.PIPE, buffer_bytes=1 << 20) as child:
+                    rows = ALL_FORMATS[format_name].rows_on_stdout(child.stdout)
+                    child.check_success()
+                check_count(rows, log.changes)
             whole = measure(pipeline.again_until(log.file, log.end))
             empty = measure(pipeline.again_until(log.file, log.start))
         return vars(whole) | {"changes": log.changes, "start_up_s": empty.wall_s, "start_up_mib": empty.peak_mib}
 
-    def to_kafka(self, log: Log, kafka: Kafka, delivery: str, is_first: bool) -> Figures:
+    @contextmanager
+    def filled_topic(self, log: Log, kafka: Kafka, delivery: str, format_name: str) -> Iterator[tuple[str, Usage]]:
         table = self.server.query("SHOW TABLES FROM bench")[0][0]
-        with self.pipeline(kafka_flags(kafka, delivery), log.file, log.start) as pipeline:
-            with kafka.topic(f"{pipeline.name}.bench.{table}") as topic:
-                usage = measure([*pipeline.command, f"--until={log.file}:{log.end}"])
-                if is_first:
-                    check_count(kafka.ask("count", topic), log.changes)
+        with self.pipeline(kafka_flags(kafka, delivery, format_name), log.file, log.start) as pipeline:
+            with kafka.topic(ALL_FORMATS[format_name].topic(pipeline.name, table)) as topic:
+                yield topic, measure([*pipeline.command, f"--until={log.file}:{log.end}"])
+
+    def to_kafka(self, log: Log, kafka: Kafka, delivery: str, is_first: bool, format_name: str = "debezium-json") -> Figures:
+        with self.filled_topic(log, kafka, delivery, format_name) as (topic, usage):
+            if is_first:
+                kafka.check_rows(topic, ALL_FORMATS[format_name], log.changes)
         return vars(usage) | {"changes": log.changes}
 
 

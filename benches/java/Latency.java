@@ -6,15 +6,20 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.StringSerializer;
 
 /**
- * {@code Latency MYSQL_PORT BROKER TOPIC RATE WARM_UP_SECONDS WINDOW_SECONDS WINDOWS}: commits one-row transactions
+ * {@code Latency MYSQL_PORT BROKER TOPIC RATE WARM_UP_SECONDS WINDOW_SECONDS WINDOWS SENDER}: commits one-row transactions
  * at a steady rate, and prints for each window "P50_MICROS P99_MICROS TRANSACTIONS_PER_SECOND".
  *
  * <p>A delay runs from the commit time that the server logs, which debezium-json carries, to the return of the
- * consumer's poll. Both are read from this machine's clock.
+ * consumer's poll. Both are read from this machine's clock. If SENDER is "writer", nothing needs to read the log: after
+ * each commit the writer sends a record of the same size itself, with the time.
  */
 final class Latency {
     private static final String COMMIT_TIME = "\"ts_us\":";
@@ -35,7 +40,7 @@ final class Latency {
         try (var consumer = Topics.consumer(arguments[1], 1 << 20)) {
             consumer.assign(List.of(partition));
             consumer.seek(partition, 0);
-            new Thread(() -> write(arguments[0], rate, total)).start();
+            new Thread(() -> write(arguments[0], rate, total, arguments[7].equals("writer") ? sender(arguments[1], arguments[2]) : () -> { })).start();
             for (int seen = 0; seen < total; ) {
                 var records = consumer.poll(Duration.ofSeconds(60));
                 long now = ChronoUnit.MICROS.between(Instant.EPOCH, Instant.now());
@@ -63,8 +68,16 @@ final class Latency {
         return Long.parseLong(text, start, text.indexOf(',', start), 10);
     }
 
+    private static Runnable sender(String broker, String topic) {
+        var producer = new KafkaProducer<>(Map.<String, Object>of("bootstrap.servers", broker, "linger.ms", 0, "compression.type", "lz4"),
+                new StringSerializer(), new StringSerializer());
+        producer.partitionsFor(topic);
+        String rest = "," + "x".repeat(600);
+        return () -> producer.send(new ProducerRecord<>(topic, COMMIT_TIME + ChronoUnit.MICROS.between(Instant.EPOCH, Instant.now()) + rest));
+    }
+
     /** Keeps to a timetable, so that a stall is followed by a burst, as with independent clients. */
-    private static void write(String port, int rate, int total) {
+    private static void write(String port, int rate, int total, Runnable afterCommit) {
         String url = "jdbc:mysql://127.0.0.1:" + port + "/bench?sslMode=DISABLED&useServerPrepStmts=true";
         try (var connection = DriverManager.getConnection(url, "root", "");
                 var insert = connection.prepareStatement("INSERT INTO live (k, c) VALUES (?, REPEAT('x', 120))")) {
@@ -73,6 +86,7 @@ final class Latency {
                 LockSupport.parkNanos(start + n * 1_000_000_000L / rate - System.nanoTime());
                 insert.setInt(1, n);
                 insert.executeUpdate();
+                afterCommit.run();
             }
         } catch (SQLException error) {
             throw new IllegalStateException(error);

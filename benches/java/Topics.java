@@ -1,5 +1,9 @@
+import java.io.BufferedOutputStream;
 import java.io.BufferedReader;
+import java.io.DataOutputStream;
+import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -8,8 +12,12 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.utils.ByteUtils;
 
-/** {@code Topics BROKER}: answers each line "VERB TOPIC" of its input with a number. Topics have one partition. */
+/**
+ * {@code Topics BROKER}: answers each line "VERB TOPIC" of its input with a number. Topics have one partition.
+ * For "values", each value comes first, after its length as a varint, and then a length of zero.
+ */
 final class Topics {
     public static void main(String[] arguments) throws Exception {
         Map<String, Object> settings = Map.of("bootstrap.servers", arguments[0]);
@@ -25,7 +33,8 @@ final class Topics {
                 }
                 System.out.println(switch (words[0]) {
                     case "create", "end" -> end(consumer, partition);
-                    case "count" -> countValues(consumer, partition);
+                    case "count" -> countValues(consumer, partition, OutputStream.nullOutputStream());
+                    case "values" -> countValues(consumer, partition, System.out);
                     default -> 0;
                 });
             }
@@ -44,7 +53,8 @@ final class Topics {
     }
 
     /** Offsets would also count tombstones and transaction markers. */
-    private static long countValues(KafkaConsumer<?, ?> consumer, TopicPartition partition) {
+    private static long countValues(KafkaConsumer<?, byte[]> consumer, TopicPartition partition, OutputStream copy) throws IOException {
+        var values = new DataOutputStream(new BufferedOutputStream(copy, 1 << 16));
         consumer.assign(List.of(partition));
         consumer.seek(partition, 0);
         long count = 0;
@@ -52,10 +62,16 @@ final class Topics {
         for (long end; consumer.position(partition) < (end = end(consumer, partition)); ) {
             while (consumer.position(partition) < end) {
                 for (var record : consumer.poll(Duration.ofMillis(100))) {
-                    count += record.value() == null ? 0 : 1;
+                    if (record.value() != null) {
+                        count++;
+                        ByteUtils.writeUnsignedVarint(record.value().length, values);
+                        values.write(record.value());
+                    }
                 }
             }
         }
+        values.write(0);
+        values.flush();
         consumer.unsubscribe();
         return count;
     }

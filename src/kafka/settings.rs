@@ -328,6 +328,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_benchmarks_bare_producer_has_our_properties() {
+        const BROKERS_DEFAULT_LIMIT: usize = 1_048_588;
+        let settings = KafkaSettings::new("broker".into(), BTreeMap::new()).unwrap();
+        let mut config = settings.producer(BROKERS_DEFAULT_LIMIT);
+        config.remove("bootstrap.servers");
+        let mut ours: Vec<_> = (config.config_map().iter())
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
+        ours.sort();
+        let listed = include_str!("../../benches/producer.properties");
+        assert_eq!(Vec::from_iter(listed.lines()), ours);
+    }
+
+    #[test]
     fn event_hubs_gets_no_compression_unless_the_user_chooses_one() {
         let compression = |brokers: &str, chosen: Option<&str>| {
             let chosen = chosen.map(|codec| ("compression.type".into(), codec.into()));
