@@ -1,5 +1,6 @@
 //! Runs a format over a batch.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::{Batch, Item, Result, SinkError};
@@ -46,65 +47,80 @@ impl Encoded {
     }
 }
 
+/// What is left to encode of a batch.
 pub struct Job {
-    pub batch: Batch,
+    batch: Batch,
     /// Counts the batches that have changes, from 1.
-    pub number: u64,
+    number: u64,
     /// Whether this encoder also had the batch before.
-    pub follows_on: bool,
+    follows_on: bool,
+    next_item: usize,
+    commits: VecDeque<(usize, Box<Checkpoint>)>,
 }
 
-/// Fills `out`, which is empty, and calls `full` to have it emptied again where the batch takes several pieces.
-pub fn encode(
-    format: &mut dyn Encoder,
-    job: Job,
-    out: &mut Encoded,
-    mut full: impl FnMut(&mut Encoded),
-) -> Result<()> {
-    let Job {
-        batch,
-        number,
-        follows_on,
-    } = job;
-    let blame = |transaction: &Transaction, cause| match transaction.copy {
-        Some(_) => SinkError::Copied(cause),
-        None => SinkError::Format {
-            position: transaction.place(),
-            cause: Box::new(cause),
-        },
-    };
-    format.start_batch(number);
-    let mut open = batch.continues;
-    if let Some(transaction) = open.as_ref().filter(|_| !follows_on) {
-        format
-            .begin(transaction, &mut out.records)
+impl Job {
+    pub fn new(mut batch: Batch, number: u64, follows_on: bool) -> Self {
+        Self {
+            commits: std::mem::take(&mut batch.commits).into(),
+            batch,
+            number,
+            follows_on,
+            next_item: 0,
+        }
+    }
+
+    /// Fills `out`, which is empty, with the next piece. Returns the rest of the job, which is for the same encoder.
+    pub fn encode(mut self, format: &mut dyn Encoder, out: &mut Encoded) -> Result<Option<Self>> {
+        let blame = |transaction: &Transaction, cause| match transaction.copy {
+            Some(_) => SinkError::Copied(cause),
+            None => SinkError::Format {
+                position: transaction.place(),
+                cause: Box::new(cause),
+            },
+        };
+        let mut open = self.batch.continues.take();
+        if self.next_item == 0 {
+            format.start_batch(self.number);
+            if let Some(transaction) = open.as_ref().filter(|_| !self.follows_on) {
+                format
+                    .begin(transaction, &mut out.records)
+                    .map_err(|cause| blame(transaction, cause))?;
+            }
+        }
+        while let Some(item) = self.batch.items.get(self.next_item) {
+            let index = self.next_item;
+            self.next_item += 1;
+            if let Item::Begin(transaction) = item {
+                open = Some(transaction.clone());
+            }
+            let Some(transaction) = &open else { continue };
+            encode_item(
+                format,
+                item,
+                transaction,
+                &self.batch.bytes,
+                &mut out.records,
+            )
             .map_err(|cause| blame(transaction, cause))?;
-    }
-    let mut commits = batch.commits.into_iter().peekable();
-    for (index, item) in batch.items.iter().enumerate() {
-        if out.records.bytes.len() >= PIECE_BYTES {
-            out.end_span(open.clone(), false, None);
-            full(out);
+            if let Item::Commit = item {
+                let state = self.commits.pop_front_if(|(at, _)| *at == index);
+                out.end_span(open.take(), true, state.map(|(_, state)| state));
+            }
+            if out.records.bytes.len() >= PIECE_BYTES && self.next_item < self.batch.items.len() {
+                out.end_span(open.clone(), false, None);
+                self.batch.continues = open;
+                return Ok(Some(self));
+            }
         }
-        if let Item::Begin(transaction) = item {
-            open = Some(transaction.clone());
+        out.end_span(open, false, None);
+        out.ends_batch = true;
+        out.checkpoint = self.batch.checkpoint;
+        if let Some(checkpoint) = &mut out.checkpoint {
+            let counters = &mut checkpoint.progress.counters;
+            counters.commit_ts = format.raise_commit_ts(counters.commit_ts);
         }
-        let Some(transaction) = &open else { continue };
-        encode_item(format, item, transaction, &batch.bytes, &mut out.records)
-            .map_err(|cause| blame(transaction, cause))?;
-        if let Item::Commit = item {
-            let state = commits.next_if(|(at, _)| *at == index);
-            out.end_span(open.take(), true, state.map(|(_, state)| state));
-        }
+        Ok(None)
     }
-    out.end_span(open, false, None);
-    out.ends_batch = true;
-    out.checkpoint = batch.checkpoint;
-    if let Some(checkpoint) = &mut out.checkpoint {
-        let counters = &mut checkpoint.progress.counters;
-        counters.commit_ts = format.raise_commit_ts(counters.commit_ts);
-    }
-    Ok(())
 }
 
 fn encode_item(

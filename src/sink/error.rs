@@ -94,6 +94,8 @@ pub enum SinkError {
     Listen { address: Address, cause: io::Error },
     #[error(transparent)]
     Route(RouteError),
+    #[error("towpath has a defect in a format, described above; the saved position is sound")]
+    EncoderPanic,
     #[error("cannot start the sink: {0}")]
     Setup(String),
     #[error("the sink was used before its checkpoint was loaded; report this as a bug")]

@@ -95,7 +95,7 @@ impl Destination {
 pub struct SinkSettings {
     pub destination: Destination,
     pub output: Output,
-    /// Zero only in the simulator, where the sink encodes by itself.
+    /// How many threads may encode at once. Zero only in the simulator, where the sink encodes by itself.
     pub encoder_threads: usize,
     /// Without it, the destination's own limit.
     pub max_message_bytes: Option<usize>,
