@@ -86,7 +86,18 @@ fn read(brokers: &str, topic: &str) -> Outcome<Vec<OwnedMessage>> {
     }
 }
 
+fn most_in_last_batch(config: &ClientConfig, records: &[OwnedMessage]) -> Outcome<usize> {
+    let batch_bytes: usize = config.create_native_config()?.get("batch.size")?.parse()?;
+    let mut bytes = 0;
+    let fitting = records.iter().rev().take_while(|record| {
+        bytes += record.payload().map_or(0, <[u8]>::len);
+        bytes <= batch_bytes
+    });
+    Ok(fitting.count())
+}
+
 fn send(config: &ClientConfig, topic: &str, records: &[OwnedMessage]) -> Outcome<Duration> {
+    let before_last_batch = records.len() - most_in_last_batch(config, records)?;
     let start = Instant::now();
     let producer: ThreadedProducer<Reports> = config.create_with_context(Reports::default())?;
     // As in towpath: without a second answer, librdkafka waits 500 ms before it asks for a producer id.
@@ -108,8 +119,12 @@ fn send(config: &ClientConfig, topic: &str, records: &[OwnedMessage]) -> Outcome
         }
     }
     let reports = producer.context();
-    // The crate's `flush` overrides `linger.ms` only for an instant, so one long call would wait out the linger.
-    while reports.count.load(Ordering::Acquire) < records.len() {
+    let reported = || reports.count.load(Ordering::Acquire);
+    while reported() < before_last_batch {
+        thread::sleep(PAUSE);
+    }
+    // The last batch is not full. The crate's `flush` overrides `linger.ms` only for an instant, so it is repeated.
+    while reported() < records.len() {
         _ = producer.flush(Duration::ZERO);
     }
     match reports.failure.get() {

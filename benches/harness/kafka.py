@@ -14,7 +14,8 @@ from .mysql import STACK, free_port
 from .process import Child, output, running
 from .results import check_count
 
-JVM = {"KAFKA_OPTS": "-XX:TieredStopAtLevel=4 -Xmx2g"}
+# With the small heap that it starts with otherwise, the broker stops for a collection every few seconds.
+JVM = {"KAFKA_OPTS": "-XX:TieredStopAtLevel=4 -Xms2g -Xmx2g -Xmn1g -XX:+AlwaysPreTouch"}
 WARM_UP_RECORDS = 300_000
 
 

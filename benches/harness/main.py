@@ -140,9 +140,11 @@ class Bench:
             if "connect" in groups:
                 trials[name, "connect"] = partial(peers.debezium_on_connect, server, peers.Work.of(log), self.kafka)
             # Else the first reader pays for reading the log from disk, and for the broker's compiling of its path.
-            for delivery, group in zip(DELIVERIES, ["kafka", "exactly-once"]):
-                if group in groups:
-                    self.towpath(server).to_kafka(log, self.kafka, delivery, False)
+            if "kafka" in groups:
+                first = self.options.formats[0]
+                self.towpath(server, format_name=first).to_kafka(log, self.kafka, "at-least-once", False, first)
+            if "exactly-once" in groups:
+                self.towpath(server).to_kafka(log, self.kafka, "exactly-once", False)
             self.results.take_turns(trials, self.options.runs)
 
     def readers(self, name: str, groups: set[str], server: Mysql, log: Log, binary: Path) -> Trials:

@@ -143,7 +143,9 @@ def measure(command: Command) -> Usage:
     start = time.perf_counter()
     with running(command) as child, os.fdopen(os.pidfd_open(child.popen.pid)) as ended:
         sampled = 0.0
-        while not select.select([ended], [], [], 0.01)[0]:
+        # Sampling takes CPU from the child, and is of no use once the kernel's figure is the child's own.
+        own_mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        while not select.select([ended], [], [], 1 if sampled > own_mib else 0.01)[0]:
             sampled = max(sampled, child.peak_mib())
             if time.perf_counter() - start > LONGEST_RUN_SECONDS:
                 child.popen.kill()

@@ -69,7 +69,7 @@ final class Latency {
     }
 
     private static Runnable sender(String broker, String topic) {
-        var producer = new KafkaProducer<>(Map.<String, Object>of("bootstrap.servers", broker, "linger.ms", 0, "compression.type", "lz4"),
+        var producer = new KafkaProducer<>(Map.<String, Object>of("bootstrap.servers", broker, "linger.ms", 0),
                 new StringSerializer(), new StringSerializer());
         producer.partitionsFor(topic);
         String rest = "," + "x".repeat(600);
