@@ -55,7 +55,7 @@ SECTIONS = [
         [
             on_both_loads("Debezium", "peer", "debezium"),
             *(on_both_loads(f"towpath, {name}", "ours", name) for name in JSON_FORMATS),
-            on_both_loads("limit: the dump, thrown away", "limit", "dump"),
+            on_both_loads("limit: the raw dump", "limit", "dump"),
         ],
     ),
 ]
