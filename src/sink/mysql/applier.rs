@@ -299,12 +299,10 @@ impl BatchApplier {
         })?;
         *seen += 1;
         self.has_passed_pending_ddl = true;
-        for name in statement.names() {
-            (self.tables).forget(
-                &sources.table(source, name),
-                rewritten.may_change_foreign_keys,
-            );
-        }
+        // DDL on a database changes no table, unless it drops them.
+        let names = (statement.names()).filter(|it| drops_database || !it.table.is_empty());
+        let tables = Vec::from_iter(names.map(|name| sources.table(source, name)));
+        (self.tables).forget(&Vec::from_iter(&tables), rewritten.may_change_foreign_keys);
         Ok(())
     }
 }

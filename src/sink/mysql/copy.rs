@@ -69,7 +69,7 @@ pub fn start(
             problem: format!("cannot be created: {cause}; create it by hand"),
         }),
     })?;
-    tables.forget(&logical, facts.has_foreign_key);
+    tables.forget(&[&logical], facts.has_foreign_key);
     // Without a key, we cannot tell which existing rows the copy repeats, so delete them all.
     let (table, rows) = match tables.get(source, &start.table, sources, writer)? {
         Destination::Plain(table) if table.key.is_empty() => (table, None),

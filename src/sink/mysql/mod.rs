@@ -20,6 +20,7 @@ mod link;
 mod objects;
 mod preflight;
 mod probe;
+mod references;
 mod rows;
 mod script;
 mod session;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::link::{Link, lock_name};
+use super::references::References;
 use super::table::TargetTable;
 use super::{Result, TargetError, TargetSettings};
 use towpath_core::model::{Table, TableName};
@@ -39,7 +40,7 @@ pub fn probe(
             probe.unfit.push(error);
             continue;
         }
-        match TargetTable::describe(&mut link, table, &[]) {
+        match TargetTable::describe(&mut link, table, &References::default()) {
             Ok(Some(_)) => {}
             Ok(None) => probe.missing.push(settings.name(&table.name)),
             Err(error @ TargetError::Table { .. }) => probe.unfit.push(error),

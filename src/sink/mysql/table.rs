@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::link::Link;
+use super::references::{self, References};
 use super::settings::literal;
 use super::{Result, TargetError, fit};
 use towpath_core::model::sql::{quote_name, quote_table};
@@ -58,39 +59,6 @@ pub struct TargetColumn {
     pub is_retyped: bool,
 }
 
-/// One column of a foreign key.
-pub struct Reference {
-    child: TableName,
-    child_column: String,
-    parent: TableName,
-    parent_column: String,
-}
-
-impl Reference {
-    pub fn read_all(link: &mut Link) -> Result<Vec<Self>> {
-        let rows = link.texts(
-            "SELECT table_schema, table_name, referenced_table_schema, referenced_table_name, referenced_column_name, \
-             column_name FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL",
-        )?;
-        let reference = |row: &Vec<String>| Self {
-            child: TableName::new(cell(row, 0), cell(row, 1)),
-            child_column: cell(row, 5).into(),
-            parent: TableName::new(cell(row, 2), cell(row, 3)),
-            parent_column: cell(row, 4).into(),
-        };
-        Ok(rows.iter().map(reference).collect())
-    }
-
-    pub fn involves(&self, name: &TableName) -> bool {
-        is_named(&self.child, name) || is_named(&self.parent, name)
-    }
-}
-
-/// Ignores case, as some servers do. A false match only costs speed.
-fn is_named(table: &TableName, name: &TableName) -> bool {
-    same_name(&table.database, &name.database) && same_name(&table.table, &name.table)
-}
-
 fn cell(row: &[String], index: usize) -> &str {
     row.get(index).map_or("", String::as_str)
 }
@@ -119,7 +87,7 @@ impl TargetTable {
     pub fn describe(
         link: &mut Link,
         source: &Arc<Table>,
-        references: &[Reference],
+        references: &References,
     ) -> Result<Option<Self>> {
         let name = link.settings.name(&source.name);
         let Some(is_transactional) = find(link, &name)? else {
@@ -154,8 +122,10 @@ impl TargetTable {
         // MariaDB checks these keys by itself, outside the storage engine.
         let has_slow_keys = link.version.is_mariadb()
             && (indexes.iter().any(|index| cell(index, 10) == "HASH") || facts.has_period_key);
-        let referred = references.iter().filter(|it| is_named(&it.child, &name));
-        let referring = references.iter().filter(|it| is_named(&it.parent, &name));
+        let own = Vec::from_iter(references.of(&name));
+        let is_named = |other| references::key(other) == references::key(&name);
+        let referred = own.iter().filter(|it| is_named(&it.child));
+        let referring = own.iter().filter(|it| is_named(&it.parent));
         let has_unfollowed_parent = referred.clone().any(|it| !link.settings.feeds(&it.parent));
         if has_unfollowed_parent && facts.has_cascade() {
             tracing::warn!(
@@ -164,7 +134,7 @@ impl TargetTable {
             );
         }
         warn_of_time_zone_columns(link, source, &name)?;
-        let has_references = references.iter().any(|it| it.involves(&name));
+        let has_references = !own.is_empty();
         Ok(Some(Self {
             has_stricter_key,
             fillers: Vec::new(),

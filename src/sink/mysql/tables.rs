@@ -6,9 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Result;
+use super::references::{self, References};
 use super::rows::Writer;
 use super::shards::{LogicalTable, ShardTable, Sources};
-use super::table::{Reference, TargetTable};
+use super::table::TargetTable;
 use towpath_core::binlog::RowPlan;
 use towpath_core::model::{Table, TableName};
 
@@ -28,6 +29,8 @@ pub enum Destination {
 struct Entry {
     source: Arc<Table>,
     target: TableName,
+    /// Of `target`, among the references.
+    key: TableName,
     destination: Destination,
 }
 
@@ -35,8 +38,7 @@ struct Entry {
 pub struct Tables {
     /// Keyed by the source's name in a merge, and then by the table's name there.
     tables: HashMap<Option<Arc<str>>, HashMap<TableName, Entry>>,
-    /// All foreign keys on the server. There is no cheaper way to find the tables that refer to a table.
-    references: Option<Vec<Reference>>,
+    references: Option<References>,
     /// Keeps each plan alive, so that its address is not reused.
     plans: HashMap<*const RowPlan, (Arc<RowPlan>, Rc<RowPlan>)>,
 }
@@ -49,6 +51,12 @@ impl Tables {
         sources: &mut Sources,
         writer: &mut Writer,
     ) -> Result<Destination> {
+        if let Some(references) = self.references.as_mut().filter(|it| it.is_outdated()) {
+            let changed = references.refresh(writer.flushed()?.drained()?)?;
+            for tables in self.tables.values_mut().filter(|_| !changed.is_empty()) {
+                tables.retain(|_, it| !changed.contains(&it.key));
+            }
+        }
         // The copy that a shard waits for can be cancelled.
         let is_outdated = |it: &Entry| {
             !Arc::ptr_eq(&it.source, table) && it.source != *table
@@ -63,7 +71,7 @@ impl Tables {
         link.settings.refuse_taken_name(&logical.name)?;
         let references = match &mut self.references {
             Some(references) => references,
-            none => none.insert(Reference::read_all(link)?),
+            none => none.insert(References::read_all(link)?),
         };
         let target = logical.target.clone();
         let found = if logical.shadow_of.is_some() {
@@ -77,6 +85,7 @@ impl Tables {
         let destination = found.unwrap_or_else(|| Destination::Missing(target.clone()));
         let entry = Entry {
             source: table.clone(),
+            key: references::key(&target),
             target,
             destination: destination.clone(),
         };
@@ -94,18 +103,22 @@ impl Tables {
         stored.clone()
     }
 
-    /// Call this after DDL on a table. An empty table name means DDL on a database.
-    pub fn forget(&mut self, table: &LogicalTable, adds_references: bool) {
-        let mut references = self.references.iter().flatten();
-        let is_involved = references.any(|reference| reference.involves(&table.target));
-        if adds_references || is_involved || table.name.table.is_empty() {
+    /// Call this after a statement on these tables. An empty table name means a database that was dropped.
+    pub fn forget(&mut self, tables: &[&LogicalTable], adds_references: bool) {
+        let names = Vec::from_iter(tables.iter().map(|it| &it.target));
+        if tables.iter().any(|it| it.name.table.is_empty())
+            || (self.references.as_mut()).is_some_and(|it| !it.note_ddl(&names, adds_references))
+        {
             *self = Self::default();
         }
-        if let Some(own) = self.tables.get_mut(&table.shard.source) {
-            own.remove(&table.shard.name);
-        }
-        if !table.others.is_empty() {
-            (self.tables.values_mut()).for_each(|it| it.retain(|_, it| it.target != table.target));
+        for table in tables {
+            if let Some(own) = self.tables.get_mut(&table.shard.source) {
+                own.remove(&table.shard.name);
+            }
+            if !table.others.is_empty() {
+                (self.tables.values_mut())
+                    .for_each(|it| it.retain(|_, it| it.target != table.target));
+            }
         }
     }
 

@@ -14,6 +14,7 @@ fn check_all(source: Flavor, target: Flavor) {
     tables_without_a_key(&pair);
     odd_values(&pair);
     foreign_keys(&pair);
+    foreign_keys_that_change_between_rows(&pair);
     random_changes(&pair);
     large_things(&pair);
     missing_and_conflicting_rows(&pair);
@@ -77,6 +78,21 @@ fn odd_values(pair: &Pair) {
     );
     let types = "SELECT JSON_TYPE(JSON_EXTRACT(j, '$[0]')), JSON_TYPE(JSON_EXTRACT(j, '$[4]')) FROM shop.t ORDER BY id";
     assert_eq!(pair.target.rows(types), pair.source.rows(types));
+}
+
+/// Each delete cascades on the target only if the sink knows by then that its table is a parent.
+fn foreign_keys_that_change_between_rows(pair: &Pair) {
+    pair.begin(&[]).replay(
+        "CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2), (3), (4);
+         CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+         INSERT INTO c VALUES (1, 1), (2, 2), (3, 3), (4, 4); DELETE FROM p WHERE id = 1;
+         RENAME TABLE p TO q; RENAME TABLE c TO d; RENAME TABLE d TO e; DELETE FROM q WHERE id = 2;
+         ALTER TABLE q CHANGE id renamed INT NOT NULL; DELETE FROM q WHERE renamed = 3;
+         CREATE TABLE r (id INT PRIMARY KEY); INSERT INTO r VALUES (4); CREATE DATABASE IF NOT EXISTS shop;
+         ALTER TABLE e ADD CONSTRAINT later FOREIGN KEY (id) REFERENCES r (id) ON DELETE CASCADE;
+         RENAME TABLE e TO f; DELETE FROM r",
+    );
+    assert_eq!(pair.target.value("SELECT COUNT(*) FROM shop.f"), "0");
 }
 
 fn foreign_keys(pair: &Pair) {

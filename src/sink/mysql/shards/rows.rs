@@ -17,8 +17,9 @@ use super::render::{implicit_default, is_unset};
 use crate::sink::mysql::context::Context;
 use crate::sink::mysql::image::differs;
 use crate::sink::mysql::link::Link;
+use crate::sink::mysql::references::References;
 use crate::sink::mysql::rows::Writer;
-use crate::sink::mysql::table::{Reference, TargetTable};
+use crate::sink::mysql::table::TargetTable;
 use crate::sink::mysql::{Result, TargetError};
 use towpath_core::model::sql::quote_name;
 use towpath_core::model::{Change, Column, Table, Value};
@@ -43,7 +44,7 @@ impl ShardTable {
         link: &mut Link,
         logical: LogicalTable,
         source: &Table,
-        references: &[Reference],
+        references: &References,
     ) -> Result<Option<Self>> {
         let Some(target) = definition::read(link, &logical.target)? else {
             return Ok(None);
