@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::connection::{COM_QUERY, parse_row};
 use super::packet::READ_TIMEOUT;
 use super::readiness::LOCK_TIMEOUT;
 use super::{MysqlError, Result, Row, Server};
+use towpath_core::model::TableName;
 use towpath_core::schema::{Catalog, live, live_defaults};
 
 /// MySQL 5.7 opens every table before it sends the first row about them.
@@ -24,32 +26,34 @@ impl Server {
         // The query for columns takes as long as the other three together, so they run in parallel.
         let rest = async {
             Ok((
-                other.read_catalog(&databases).await?,
-                other.read_catalog(&tables).await?,
-                other.read_catalog(&indexes).await?,
+                other.answer(&databases).await?,
+                other.answer(&tables).await?,
+                other.answer(&indexes).await?,
             ))
         };
         let (columns, (databases, tables, indexes)) =
-            tokio::try_join!(self.read_catalog(&columns), rest)?;
-        let results = [databases, tables, columns, indexes];
+            tokio::try_join!(self.answer(&columns), rest)?;
+        let answers = [databases, tables, columns, indexes];
         let facts = &self.facts;
-        let mut catalog = live::build(facts.version, facts.lower_case_table_names, &results)
-            .map_err(|error| MysqlError::Protocol(error.to_string()))?;
-        other.correct_defaults(&mut catalog).await?;
+        let (mut catalog, doubtful) =
+            live::build(facts.version, facts.lower_case_table_names, answers)
+                .map_err(|error| MysqlError::Protocol(error.to_string()))?;
+        other.correct_defaults(&mut catalog, &doubtful).await?;
         Ok(catalog)
     }
 
-    async fn correct_defaults(&mut self, catalog: &mut Catalog) -> Result<()> {
+    async fn correct_defaults(&mut self, catalog: &mut Catalog, names: &[TableName]) -> Result<()> {
         self.query("SET lock_wait_timeout = 1").await?;
-        for table in catalog.clone().tables() {
-            let Some(sql) = live_defaults::query(table) else {
+        let shown = catalog.clone();
+        for table in names.iter().filter_map(|name| shown.known(name)) {
+            let Some(sql) = live_defaults::query(&table) else {
                 continue;
             };
             let answer = match self.connection.query_if_allowed(&sql).await {
                 Err(error) if error.code() == Some(LOCK_TIMEOUT) => None,
                 rows => rows?.pop(),
             };
-            let table = live_defaults::corrected(table, &answer.unwrap_or_default());
+            let table = live_defaults::corrected(&table, &answer.unwrap_or_default());
             catalog.insert(Arc::new(table));
         }
         self.query("SET lock_wait_timeout = DEFAULT")
@@ -57,14 +61,34 @@ impl Server {
             .map(drop)
     }
 
+    async fn answer(&mut self, query: &str) -> Result<live::Answer> {
+        let mut answer = live::Answer::default();
+        let add = |packet: &[u8]| {
+            answer.add(packet);
+            Ok(())
+        };
+        self.stream_catalog(query, add).await.map(|()| answer)
+    }
+
     pub(super) async fn read_catalog(&mut self, query: &str) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        let add = |packet: &[u8]| parse_row(packet).map(|row| rows.push(row));
+        self.stream_catalog(query, add).await.map(|()| rows)
+    }
+
+    async fn stream_catalog(
+        &mut self,
+        query: &str,
+        take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         if let Some(preparation) = live::preparation(self.facts.version) {
             self.query(preparation).await?;
         }
         self.connection.packets.timeout = CATALOG_TIMEOUT;
-        let rows = self.query(query).await;
+        let command = [&[COM_QUERY], query.as_bytes()].concat();
+        let outcome = self.connection.for_each_packet(&command, take).await;
         self.connection.packets.timeout = READ_TIMEOUT;
-        rows
+        outcome
     }
 
     /// MySQL 8 logs DDL before information_schema shows it, and holds an exclusive lock between the two.

@@ -80,18 +80,35 @@ impl Connection {
         row.ok_or_else(|| MysqlError::Protocol(format!("{sql} returned no row")))
     }
 
+    /// Passes on each row as it comes, for a result that may be too large to hold.
+    pub async fn for_each_row(&mut self, sql: &str, mut take: impl FnMut(Row)) -> Result<()> {
+        let parse = |packet: &[u8]| parse_row(packet).map(&mut take);
+        (self.for_each_packet(&[&[COM_QUERY], sql.as_bytes()].concat(), parse)).await
+    }
+
     pub(super) async fn command(&mut self, command: &[u8]) -> Result<Vec<Row>> {
-        self.packets.send_command(command).await?;
         let mut rows = Vec::new();
+        let add = |packet: &[u8]| parse_row(packet).map(|row| rows.push(row));
+        self.for_each_packet(command, add).await?;
+        Ok(rows)
+    }
+
+    /// `take` gets each row as the server sent it.
+    pub(super) async fn for_each_packet(
+        &mut self,
+        command: &[u8],
+        mut take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.packets.send_command(command).await?;
         if matches!(self.next_in_list().await?, None | Some([0x00, ..])) {
-            return Ok(rows);
+            return Ok(());
         }
         // Callers know their columns, so skip the column definitions.
         while self.next_in_list().await?.is_some() {}
         while let Some(packet) = self.next_in_list().await? {
-            rows.push(parse_row(packet)?);
+            take(packet)?;
         }
-        Ok(rows)
+        Ok(())
     }
 
     pub(super) async fn next_in_list(&mut self) -> Result<Option<&[u8]>> {
@@ -103,7 +120,7 @@ impl Connection {
     }
 }
 
-fn parse_row(packet: &[u8]) -> Result<Row> {
+pub(super) fn parse_row(packet: &[u8]) -> Result<Row> {
     let mut reader = Reader::new(packet);
     let mut row = Row::new();
     while let Some(&first) = reader.rest().first() {

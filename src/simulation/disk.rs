@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::promises;
 use super::scheduler::step;
 use super::world::{Process, change, look};
-use crate::state::encoding::{Stored, decode_catalog, encode_catalog};
+use crate::state::records::{Contents, Loader};
 use crate::state::{Checkpoint, ChooseCheckpoint, Disk, StateError};
 
 /// The checkpoint as it is after being stored and read. That takes longer than the rest of a history, so it is not always done.
@@ -16,14 +16,11 @@ pub fn read_back(checkpoint: &Checkpoint) -> Checkpoint {
     if fastrand::u8(..10) > 0 {
         return checkpoint.clone();
     }
-    let stored = Stored {
-        progress: checkpoint.progress.clone(),
-        catalog: Vec::new(),
-    };
-    Checkpoint {
-        progress: Stored::decode(&stored.encode().unwrap()).unwrap().progress,
-        catalog: decode_catalog(&encode_catalog(&checkpoint.catalog).unwrap()).unwrap(),
+    let mut loader = Loader::default();
+    for (key, value) in Contents::default().replace(checkpoint).unwrap() {
+        loader.add(key.as_bytes(), value.as_deref());
     }
+    loader.finish().unwrap().checkpoint.unwrap()
 }
 
 pub fn are_same(stored: Option<&Checkpoint>, new: &Checkpoint) -> bool {

@@ -103,7 +103,10 @@ pub fn check_saved(world: &mut World, progress: &Progress) {
 pub fn check_head(world: &mut World, writer: i64, stored: Option<Stored>) {
     let tree = &mut world.zookeeper;
     let is_new_writer = std::mem::replace(&mut tree.writer, writer) != writer;
-    let Some(Stored { progress, catalog }) = stored else {
+    let Some(Stored {
+        progress, catalog, ..
+    }) = stored
+    else {
         return;
     };
     let is_whole = catalog

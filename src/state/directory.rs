@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::encoding::{self, Chunk, FormatError, Stored};
+use super::catalog::StoredCatalog;
+use super::encoding::{self, FormatError, Stored};
 use super::{Checkpoint, Progress};
 use crate::durable;
 use towpath_core::schema::Catalog;
@@ -52,7 +53,10 @@ pub fn source_directory(state_directory: &Path, name: &str) -> PathBuf {
 pub struct StateDirectory {
     path: PathBuf,
     /// What the files hold, so that nothing is written while nothing changes.
-    saved: Option<(Stored, Arc<Catalog>)>,
+    saved: Option<Checkpoint>,
+    catalog: StoredCatalog,
+    /// Whether an earlier process, or a save that failed, may have left chunks that `catalog` does not name.
+    may_have_leftovers: bool,
     _lock: File,
 }
 
@@ -76,6 +80,8 @@ impl StateDirectory {
                     return Ok(Self {
                         path: path.into(),
                         saved: None,
+                        catalog: StoredCatalog::default(),
+                        may_have_leftovers: true,
                         _lock: lock,
                     });
                 }
@@ -108,7 +114,7 @@ impl StateDirectory {
     pub fn peek_catalog(path: &Path) -> Result<Option<Arc<Catalog>>, StateError> {
         let read = || {
             read_stored(path)?
-                .map(|it| read_catalog(path, &it))
+                .map(|it| Ok(read_catalog(path, it)?.0.catalog))
                 .transpose()
         };
         // A running pipeline may replace the chunks between the two reads.
@@ -121,46 +127,34 @@ impl StateDirectory {
         if Self::is_in_use(path) {
             return Self::peek(path);
         }
-        let checked = |stored| read_catalog(path, &stored).map(|_| stored.progress);
+        let checked = |stored| read_catalog(path, stored).map(|(it, _)| it.progress);
         read_stored(path)?.map(checked).transpose()
     }
 
     pub fn load(&mut self) -> Result<Option<Checkpoint>, StateError> {
-        if let Some((stored, catalog)) = &self.saved {
-            return Ok(Some(Checkpoint {
-                progress: stored.progress.clone(),
-                catalog: catalog.clone(),
-            }));
+        if self.saved.is_none()
+            && let Some(stored) = read_stored(&self.path)?
+        {
+            let (checkpoint, catalog) = read_catalog(&self.path, stored)?;
+            (self.saved, self.catalog) = (Some(checkpoint), catalog);
         }
-        let Some(stored) = read_stored(&self.path)? else {
-            return Ok(None);
-        };
-        let catalog = read_catalog(&self.path, &stored)?;
-        let checkpoint = Checkpoint {
-            progress: stored.progress.clone(),
-            catalog: catalog.clone(),
-        };
-        self.saved = Some((stored, catalog));
-        Ok(Some(checkpoint))
+        Ok(self.saved.clone())
     }
 
     pub fn save(&mut self, checkpoint: &Checkpoint) -> Result<(), StateError> {
-        let same_catalog = self
-            .saved
-            .as_ref()
-            .filter(|(_, catalog)| Arc::ptr_eq(catalog, &checkpoint.catalog));
-        let catalog_changed = same_catalog.is_none();
-        let catalog = match same_catalog {
-            Some((stored, _)) if stored.progress == checkpoint.progress => return Ok(()),
-            Some((stored, _)) => stored.catalog.clone(),
-            None => self
-                .write_catalog(&checkpoint.catalog)
-                .map_err(at(&self.path.join(CATALOG)))?,
+        let is_same = |saved: &Checkpoint| {
+            Arc::ptr_eq(&saved.catalog, &checkpoint.catalog)
+                && saved.progress == checkpoint.progress
         };
-        let stored = Stored {
-            progress: checkpoint.progress.clone(),
-            catalog,
-        };
+        if self.saved.as_ref().is_some_and(is_same) {
+            return Ok(());
+        }
+        let had_leftovers = std::mem::replace(&mut self.may_have_leftovers, true);
+        let chunks = self.path.join(CATALOG);
+        let catalog = self
+            .write_catalog(&checkpoint.catalog)
+            .map_err(at(&chunks))?;
+        let stored = catalog.with(&checkpoint.progress);
         let path = self.path.join(CHECKPOINT);
         let write = || {
             durable::replace(&path, &stored.encode()?)?;
@@ -171,36 +165,37 @@ impl StateDirectory {
                 .open(self.path.join(STARTED))
         };
         write().map_err(at(&path))?;
-        if catalog_changed {
-            self.remove_chunks_except(&stored.catalog);
+        match had_leftovers {
+            true => self.remove_chunks_except(&catalog),
+            false => (self.catalog.unused_by(&catalog))
+                .for_each(|id| _ = fs::remove_file(chunks.join(id))),
         }
-        self.saved = Some((stored, checkpoint.catalog.clone()));
+        (self.saved, self.catalog) = (Some(checkpoint.clone()), catalog);
+        self.may_have_leftovers = false;
         Ok(())
     }
 
-    fn write_catalog(&self, catalog: &Catalog) -> io::Result<Vec<String>> {
-        let directory = self.path.join(CATALOG);
-        let chunks = encoding::encode_catalog(catalog)?;
-        let saved = self
-            .saved
-            .as_ref()
-            .map_or(&[][..], |(stored, _)| &stored.catalog);
-        for chunk in chunks.iter().filter(|chunk| !saved.contains(&chunk.id)) {
-            durable::replace(&directory.join(&chunk.id), &chunk.bytes)?;
+    fn write_catalog(&self, catalog: &Arc<Catalog>) -> io::Result<StoredCatalog> {
+        let (directory, mut has_written) = (self.path.join(CATALOG), false);
+        let stored = self.catalog.updated(catalog, |chunk| {
+            has_written = true;
+            durable::replace(&directory.join(&chunk.id), &chunk.bytes)
+        })?;
+        if has_written {
+            durable::sync_directory(&directory)?;
         }
-        durable::sync_directory(&directory)?;
-        Ok(chunks.into_iter().map(|chunk| chunk.id).collect())
+        Ok(stored)
     }
 
     /// A leftover wastes only space, so failures are ignored.
-    fn remove_chunks_except(&self, wanted: &[String]) {
+    fn remove_chunks_except(&self, wanted: &StoredCatalog) {
         for entry in fs::read_dir(self.path.join(CATALOG))
             .into_iter()
             .flatten()
             .flatten()
         {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if encoding::is_chunk_id(name.trim_end_matches(".new")) && !wanted.contains(&name) {
+            if encoding::is_chunk_id(name.trim_end_matches(".new")) && !wanted.uses(&name) {
                 _ = fs::remove_file(entry.path());
             }
         }
@@ -217,16 +212,18 @@ fn read_stored(directory: &Path) -> Result<Option<Stored>, StateError> {
     }
 }
 
-fn read_catalog(directory: &Path, stored: &Stored) -> Result<Arc<Catalog>, StateError> {
-    let mut chunks = Vec::new();
-    for id in &stored.catalog {
-        let path = directory.join(CATALOG).join(id);
-        chunks.push(Chunk {
-            id: id.clone(),
-            bytes: read_if_present(&path)?.ok_or_else(|| missing(&path))?,
-        });
-    }
-    encoding::decode_catalog(&chunks).map_err(unreadable(&directory.join(CATALOG)))
+fn read_catalog(
+    directory: &Path,
+    stored: Stored,
+) -> Result<(Checkpoint, StoredCatalog), StateError> {
+    // This error names the file.
+    let (directory, mut failure) = (directory.join(CATALOG), None);
+    let read = StoredCatalog::read(stored, |id| {
+        let path = directory.join(id);
+        let bytes = read_if_present(&path).and_then(|it| it.ok_or_else(|| missing(&path)));
+        bytes.map_err(|error| encoding::damaged(failure.insert(error)))
+    });
+    read.map_err(|cause| failure.unwrap_or_else(|| unreadable(&directory)(cause)))
 }
 
 fn missing(path: &Path) -> StateError {

@@ -1,17 +1,18 @@
 //! The stored form of a checkpoint: versioned JSON that names its catalog's chunks by their hashes.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Progress;
 use towpath_core::model::sql::hex_digits;
-use towpath_core::schema::Catalog;
 
 /// Version 2 only adds members. A release that reads version 1 would drop them, and then reuse numbers or show hidden columns.
-const VERSION: u64 = 2;
+const DOCUMENT_VERSION: u64 = 2;
+/// Version 3 has its catalog in a tree. It is written only for such a catalog.
+const VERSION: u64 = 3;
+/// Far more than any number of tables needs.
+const MAX_CATALOG_LEVELS: u8 = 16;
 /// The upper bound keeps a chunk within one Kafka record, and one ZooKeeper node.
 const CHUNK_BYTES: std::ops::Range<usize> = 128 << 10..768 << 10;
 
@@ -48,12 +49,22 @@ pub struct Stored {
     pub progress: Progress,
     /// Chunk ids, in order.
     pub catalog: Vec<String>,
+    /// Of the tree whose root those chunks hold, or 0 if they hold the whole catalog.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub catalog_levels: u8,
+}
+
+fn is_zero(number: &u8) -> bool {
+    *number == 0
 }
 
 impl Stored {
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
         let mut json = serde_json::to_value(self)?;
-        json["version"] = VERSION.into();
+        json["version"] = match self.catalog_levels {
+            0 => DOCUMENT_VERSION.into(),
+            _ => VERSION.into(),
+        };
         json["checksum"] = checksum(&mut json).into();
         serde_json::to_vec_pretty(&json)
     }
@@ -70,6 +81,9 @@ impl Stored {
         let stored: Self = serde_json::from_value(json).map_err(damaged)?;
         if !stored.catalog.iter().all(|id| is_chunk_id(id)) {
             return Err(damaged("a catalog chunk's id is malformed"));
+        }
+        if stored.catalog_levels > MAX_CATALOG_LEVELS {
+            return Err(damaged("its catalog has too many levels"));
         }
         Ok(stored)
     }
@@ -94,10 +108,6 @@ pub fn is_chunk_id(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-pub fn encode_catalog(catalog: &Catalog) -> serde_json::Result<Vec<Chunk>> {
-    Ok(split(&serde_json::to_vec(catalog)?))
-}
-
 /// The cuts depend on the content and not on fixed offsets, so that one changed table leaves the other chunks as they were.
 pub fn split(mut rest: &[u8]) -> Vec<Chunk> {
     let mut chunks = Vec::new();
@@ -117,12 +127,6 @@ pub fn split(mut rest: &[u8]) -> Vec<Chunk> {
         });
     }
     chunks
-}
-
-pub fn decode_catalog(chunks: &[Chunk]) -> Result<Arc<Catalog>, FormatError> {
-    serde_json::from_slice(&join(chunks)?)
-        .map(Arc::new)
-        .map_err(damaged)
 }
 
 pub fn join(chunks: &[Chunk]) -> Result<Vec<u8>, FormatError> {

@@ -3,6 +3,7 @@
 mod acknowledged;
 mod backfill;
 pub mod canal_cursor;
+pub mod catalog;
 mod checkpoint;
 mod destination;
 mod directory;

@@ -3,11 +3,12 @@
 //! One transaction holds new chunks, the checkpoint, and tombstones for the chunks that it no longer names. Only
 //! the last record of each key is used, so the topic reads the same before, during and after compaction.
 
-use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
 use super::Checkpoint;
-use super::encoding::{self, Chunk, FormatError, Stored};
+use super::catalog::{Chunks, StoredCatalog};
+use super::encoding::{FormatError, Stored};
 
 pub const CHECKPOINT_KEY: &str = "checkpoint";
 const CHUNK_PREFIX: &str = "catalog/";
@@ -21,7 +22,7 @@ pub struct Loader {
     /// Whether the topic has ever held anything.
     pub was_used: bool,
     checkpoint: Option<Vec<u8>>,
-    chunks: BTreeMap<String, Vec<u8>>,
+    chunks: Chunks,
 }
 
 impl Loader {
@@ -29,8 +30,8 @@ impl Loader {
         self.was_used = true;
         let key = String::from_utf8_lossy(key);
         match (key.strip_prefix(CHUNK_PREFIX), value) {
-            (Some(id), Some(bytes)) => _ = self.chunks.insert(id.into(), bytes.into()),
-            (Some(id), None) => _ = self.chunks.remove(id),
+            (Some(id), Some(bytes)) => self.chunks.insert(id, bytes),
+            (Some(id), None) => self.chunks.remove(id),
             (None, _) if key == CHECKPOINT_KEY => self.checkpoint = value.map(Vec::from),
             (None, _) => {}
         }
@@ -44,22 +45,10 @@ impl Loader {
             };
         };
         let stored = Stored::decode(&bytes)?;
-        let chunk = |id: &String| match self.chunks.get(id) {
-            Some(bytes) => Ok(Chunk {
-                id: id.clone(),
-                bytes: bytes.clone(),
-            }),
-            None => Err(FormatError::Damaged(format!(
-                "catalog chunk {id} is missing"
-            ))),
-        };
-        let chunks: Vec<_> = stored.catalog.iter().map(chunk).collect::<Result<_, _>>()?;
+        let (checkpoint, catalog) = StoredCatalog::read(stored, |id| self.chunks.get(id))?;
         Ok(Contents {
-            checkpoint: Some(Checkpoint {
-                progress: stored.progress,
-                catalog: encoding::decode_catalog(&chunks)?,
-            }),
-            chunk_ids: stored.catalog,
+            checkpoint: Some(checkpoint),
+            catalog,
         })
     }
 }
@@ -68,39 +57,27 @@ impl Loader {
 #[derive(Default)]
 pub struct Contents {
     pub checkpoint: Option<Checkpoint>,
-    chunk_ids: Vec<String>,
+    catalog: StoredCatalog,
 }
 
 impl Contents {
-    fn with_same_catalog(&self, other: &Checkpoint) -> Option<&Checkpoint> {
-        self.checkpoint
-            .as_ref()
-            .filter(|ours| Arc::ptr_eq(&ours.catalog, &other.catalog))
-    }
-
     pub fn holds(&self, checkpoint: &Checkpoint) -> bool {
-        self.with_same_catalog(checkpoint)
-            .is_some_and(|ours| ours.progress == checkpoint.progress)
+        self.checkpoint.as_ref().is_some_and(|ours| {
+            Arc::ptr_eq(&ours.catalog, &checkpoint.catalog) && ours.progress == checkpoint.progress
+        })
     }
 
     /// The records that make the topic hold `checkpoint`. Unless they are committed, `self` is of no further use.
-    pub fn replace(&mut self, checkpoint: &Checkpoint) -> serde_json::Result<Vec<StateRecord>> {
-        let mut records = Vec::new();
-        if self.with_same_catalog(checkpoint).is_none() {
-            let chunks = encoding::encode_catalog(&checkpoint.catalog)?;
-            let ids = chunks.iter().map(|chunk| chunk.id.clone()).collect();
-            let earlier = std::mem::replace(&mut self.chunk_ids, ids);
-            let new = chunks.into_iter().filter(|new| !earlier.contains(&new.id));
-            records.extend(new.map(|new| (format!("{CHUNK_PREFIX}{}", new.id), Some(new.bytes))));
-            let replaced = earlier.iter().filter(|id| !self.chunk_ids.contains(id));
-            records.extend(replaced.map(|id| (format!("{CHUNK_PREFIX}{id}"), None)));
-        }
-        let stored = Stored {
-            progress: checkpoint.progress.clone(),
-            catalog: self.chunk_ids.clone(),
-        };
+    pub fn replace(&mut self, checkpoint: &Checkpoint) -> io::Result<Vec<StateRecord>> {
+        let (mut records, key) = (Vec::new(), |id: &str| format!("{CHUNK_PREFIX}{id}"));
+        let catalog = self.catalog.updated(&checkpoint.catalog, |chunk| {
+            records.push((key(&chunk.id), Some(chunk.bytes)));
+            Ok(())
+        })?;
+        records.extend(self.catalog.unused_by(&catalog).map(|id| (key(id), None)));
+        let stored = catalog.with(&checkpoint.progress);
         records.push((CHECKPOINT_KEY.into(), Some(stored.encode()?)));
-        self.checkpoint = Some(checkpoint.clone());
+        (self.checkpoint, self.catalog) = (Some(checkpoint.clone()), catalog);
         Ok(records)
     }
 }

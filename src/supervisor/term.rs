@@ -220,11 +220,9 @@ async fn adopt(
     let settings = context.settings;
     let mut id = settings.sink.destination_id();
     let is_new = !destination::is_known(&saved.progress, &id);
-    let tables = saved
-        .catalog
-        .of_each_source()
-        .flat_map(|(_, it)| it.tables());
-    let followed = tables.filter(|table| settings.filter.follows(&table.name));
+    let sources = saved.catalog.of_each_source();
+    let followed =
+        sources.flat_map(|(_, it)| it.tables_where(|name| settings.filter.follows(name)));
     let followed: Vec<_> = followed.cloned().collect();
     let mut survey = backend.sink.survey(&followed, is_new).await?;
     id.brokers.extend(survey.brokers.iter().cloned());

@@ -28,6 +28,7 @@ mod inspect;
 mod interface;
 mod kafka;
 mod kafka_security;
+mod large_catalog;
 mod logging;
 mod login;
 mod login_commands;

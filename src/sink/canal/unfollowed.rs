@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use towpath_core::model::TableName;
 use towpath_core::route::Filter;
 use towpath_core::schema::Catalog;
 
@@ -23,10 +24,12 @@ impl Unfollowed {
         let unlimited = filter
             .with_patterns(&[], &filter.patterns().1)
             .unwrap_or_default();
-        let tables = catalog.of_each_source().flat_map(|(_, it)| it.tables());
-        let names = tables.map(|table| &table.name);
+        let names = catalog.of_each_source().flat_map(|(_, catalog)| {
+            let names = (catalog.names()).map(|(database, table)| TableName::new(database, table));
+            names.filter(|name| catalog.is_known(name))
+        });
         let left_out = names.filter(|name| unlimited.follows(name) && !filter.follows(name));
-        self.names = left_out.map(ToString::to_string).collect();
+        self.names = left_out.map(|name| name.to_string()).collect();
     }
 
     /// A client that subscribes again with the same filter gets no second warning.

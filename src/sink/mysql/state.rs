@@ -10,7 +10,7 @@ use super::link::Link;
 use super::script::{Expect, Mode, Script};
 use super::settings::literal;
 use super::{Result, TargetError, TargetSettings};
-use crate::mysql::{Connection, Parameter, Row};
+use crate::mysql::{Connection, MysqlError, Parameter, Row};
 use crate::state::Checkpoint;
 use crate::state::encoding::FormatError;
 use crate::state::records::{CHECKPOINT_KEY, Contents, Loader};
@@ -66,6 +66,39 @@ fn ddl_item(source: Option<&str>) -> String {
     source.map_or(DDL.into(), |name| format!("{DDL}/{}", id(name)))
 }
 
+/// A pipeline's rows, as they are read. The catalog's chunks can be large, so they go to the loader at once.
+#[derive(Default)]
+struct Items {
+    loader: Loader,
+    crc32: Option<u32>,
+    layout: Option<Vec<u8>>,
+    pending: Vec<(String, Vec<u8>)>,
+}
+
+impl Items {
+    fn add(&mut self, row: Row) {
+        let Ok([Some(item), Some(value)]) = <[_; 2]>::try_from(row) else {
+            return;
+        };
+        if item == LAYOUT.as_bytes() {
+            self.layout = Some(value);
+        } else if item.starts_with(DDL.as_bytes()) {
+            (self.pending).push((String::from_utf8_lossy(&item).into_owned(), value));
+        } else {
+            if item == CHECKPOINT_KEY.as_bytes() {
+                self.crc32 = Some(crc32fast::hash(&value));
+            }
+            self.loader.add(&item, Some(&value));
+        }
+    }
+
+    async fn read(connection: &mut Connection, sql: &str) -> Result<Self, MysqlError> {
+        let mut items = Self::default();
+        connection.for_each_row(sql, |row| items.add(row)).await?;
+        Ok(items)
+    }
+}
+
 fn select_items(table: &TableName, pipeline: &str) -> String {
     let (table, pipeline) = (quote_table(table), literal(pipeline));
     format!("SELECT item, value FROM {table} WHERE pipeline = {pipeline}")
@@ -75,7 +108,7 @@ fn select_items(table: &TableName, pipeline: &str) -> String {
 pub async fn peek(settings: &TargetSettings, pipeline: &str) -> Result<Option<Checkpoint>> {
     let table = settings.state_table();
     let mut connection = Connection::open(&settings.address, &settings.credentials).await?;
-    let rows = connection.query(&select_items(&table, pipeline)).await;
+    let rows = Items::read(&mut connection, &select_items(&table, pipeline)).await;
     connection.close().await;
     match rows.map_err(TargetError::from) {
         Err(error) if error.has_code(&NO_SUCH_TABLE) => Ok(None),
@@ -113,7 +146,7 @@ impl State {
         self.put(script, LAYOUT, Some(&json(&layout)?))
     }
 
-    fn decode(table: TableName, pipeline: &str, rows: Vec<Row>) -> Result<Self> {
+    fn decode(table: TableName, pipeline: &str, items: Items) -> Result<Self> {
         let unreadable = |cause| TargetError::State {
             table: table.clone(),
             cause,
@@ -121,34 +154,22 @@ impl State {
         let damaged =
             |cause: serde_json::Error| unreadable(FormatError::Damaged(cause.to_string()));
         let mut mark = format!("{:032x}", fastrand::u128(..));
-        let (mut loader, mut crc32, mut pending) = (Loader::default(), None, Vec::new());
-        for row in &rows {
-            let [Some(item), Some(value)] = &row[..] else {
-                continue;
-            };
-            if item == LAYOUT.as_bytes() {
-                let layout: Layout = serde_json::from_slice(value).map_err(damaged)?;
-                FormatError::check_version(Some(layout.version), VERSION).map_err(unreadable)?;
-                mark = Some(layout.mark)
-                    .filter(|mark| !mark.is_empty())
-                    .unwrap_or(mark);
-            } else if item.starts_with(DDL.as_bytes()) {
-                pending.push((String::from_utf8_lossy(item).into_owned(), value));
-            } else {
-                crc32 =
-                    crc32.or((item == CHECKPOINT_KEY.as_bytes()).then(|| crc32fast::hash(value)));
-                loader.add(item, Some(value));
-            }
+        if let Some(layout) = &items.layout {
+            let layout: Layout = serde_json::from_slice(layout).map_err(damaged)?;
+            FormatError::check_version(Some(layout.version), VERSION).map_err(unreadable)?;
+            mark = Some(layout.mark)
+                .filter(|mark| !mark.is_empty())
+                .unwrap_or(mark);
         }
-        let pending =
-            (pending.into_iter()).map(|(item, value)| Ok((item, serde_json::from_slice(value)?)));
+        let pending = items.pending.into_iter();
+        let pending = pending.map(|(item, value)| Ok((item, serde_json::from_slice(&value)?)));
         Ok(Self {
-            contents: loader.finish().map_err(unreadable)?,
+            contents: items.loader.finish().map_err(unreadable)?,
             pending: pending.collect::<Result<_, _>>().map_err(damaged)?,
             table,
             pipeline: pipeline.into(),
             mark,
-            crc32,
+            crc32: items.crc32,
             has_committed: false,
         })
     }
@@ -235,14 +256,15 @@ impl State {
     }
 }
 
-fn read_or_create(link: &mut Link, table: &TableName, pipeline: &str) -> Result<Vec<Row>> {
+fn read_or_create(link: &mut Link, table: &TableName, pipeline: &str) -> Result<Items> {
     let select = select_items(table, pipeline) + " FOR UPDATE";
-    match link.query(&select) {
+    let read = |link: &mut Link| link.run(0, async |it| Items::read(it, &select).await);
+    match read(link) {
         Err(error) if error.has_code(&NO_SUCH_TABLE) => {
             let (database, table) = (quote_name(&table.database), quote_table(table));
             link.query(&format!("CREATE DATABASE IF NOT EXISTS {database}"))?;
             link.query(&format!("CREATE TABLE IF NOT EXISTS {table} {COLUMNS}"))?;
-            link.query(&select)
+            read(link)
         }
         rows => rows,
     }
@@ -252,7 +274,7 @@ fn json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(unwritable)
 }
 
-fn unwritable(error: serde_json::Error) -> TargetError {
+fn unwritable(error: impl ToString) -> TargetError {
     TargetError::Unusable(error.to_string())
 }
 
@@ -272,7 +294,9 @@ mod tests {
                 .to_vec()
         };
         let table = TableName::new("towpath", "pipeline_state");
-        let state = State::decode(table, "towpath", VERSION_1.lines().map(row).collect()).unwrap();
+        let mut items = Items::default();
+        VERSION_1.lines().for_each(|line| items.add(row(line)));
+        let state = State::decode(table, "towpath", items).unwrap();
         assert_eq!(state.mark, "eb655ee3cff4a411d02e41120ccaa0c7");
         assert_eq!(state.pending(None).unwrap().transaction, "0-23911-4");
         let checkpoint = state.contents.checkpoint.unwrap();

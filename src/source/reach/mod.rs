@@ -79,11 +79,10 @@ impl Reach {
         let is_followed = |database: &String| {
             let key = catalog.fold(&TableName::new(database, "")).database;
             *self.followed_databases.entry(key).or_insert_with(|| {
-                let inside = catalog
-                    .names()
-                    .filter(|(it, _)| it.to_lowercase() == database.to_lowercase());
-                let mut tables = inside.map(|(database, table)| TableName::new(database, table));
-                filter.follows_database(database) || tables.any(|table| filter.follows(&table))
+                let lower = database.to_lowercase();
+                let alike = catalog.databases().filter(|it| it.to_lowercase() == lower);
+                let mut tables = alike.flat_map(|database| catalog.names_in(database, ""));
+                filter.follows_database(database) || tables.any(|table| filter.follows(table))
             })
         };
         is_heartbeat || !statements.lacks_databases && !statements.databases.iter().any(is_followed)

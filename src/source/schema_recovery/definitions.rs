@@ -18,7 +18,10 @@ const NOT_COMMITTED: &str = "a transaction in the log has not finished committin
 /// Valid for one connection to one server.
 #[derive(Default)]
 pub struct Definitions {
+    /// By table map. DDL empties it.
     plans: HashMap<Arc<[u8]>, Arc<RowPlan>>,
+    /// Each table's latest plan, with its map. It serves again for as long as the catalog has the same definition.
+    latest: HashMap<TableName, (Arc<[u8]>, Arc<RowPlan>)>,
     live: Option<LiveCatalog>,
     history: Option<DdlHistory>,
     /// Tables that the history does not define. It is not asked again until DDL touches them.
@@ -39,6 +42,12 @@ impl Definitions {
     pub fn catalog_changed(&mut self, targets: &[Target]) {
         self.plans.clear();
         for target in targets {
+            for name in target.renamed_from.iter().chain([&target.name]) {
+                self.latest.remove(name);
+            }
+            if target.name.table.is_empty() && target.database_charset.is_none() {
+                (self.latest).retain(|name, _| name.database != target.name.database);
+            }
             self.not_in_history.remove(&target.name);
             self.have_hidden_keys.remove(&target.name);
         }
@@ -79,6 +88,13 @@ impl Definitions {
             Lookup::Known(known) => Some(known),
             Lookup::Unknown(_) | Lookup::Missing => None,
         };
+        if let Some((map, plan)) = self.latest.get(&table)
+            && map == bytes
+            && known.is_some_and(|known| Arc::ptr_eq(known, plan.table()))
+        {
+            self.plans.insert(bytes.clone(), plan.clone());
+            return Ok(plan.clone());
+        }
         let mut plan = match RowPlan::compile(&map, known) {
             Ok(plan) => plan,
             Err(mismatch) => match known.and_then(|it| RowPlan::with_hidden_key(&map, it)) {
@@ -95,14 +111,14 @@ impl Definitions {
         if known.is_none_or(|known| !Arc::ptr_eq(known, plan.table())) {
             plan.set_lineage(catalog.with_lineage(plan.table().clone()).lineage.clone());
         }
-        if self.plans.len() >= MAX_CACHED_PLANS {
+        if self.plans.len().max(self.latest.len()) >= MAX_CACHED_PLANS {
             self.plans.clear();
+            self.latest.clear();
         }
-        Ok(self
-            .plans
-            .entry(bytes.clone())
-            .or_insert(Arc::new(plan.for_server(place.source.facts().version)))
-            .clone())
+        let plan = Arc::new(plan.for_server(place.source.facts().version));
+        self.latest.insert(table, (bytes.clone(), plan.clone()));
+        self.plans.insert(bytes.clone(), plan.clone());
+        Ok(plan)
     }
 
     /// Whether one more BIGINT in the log is a hidden key. If it is a column that we missed, the server shows it.

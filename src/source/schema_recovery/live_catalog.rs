@@ -77,14 +77,14 @@ impl LiveCatalog {
             }
             // These statements affect tables that they do not name.
             if ddl.kind() == StatementKind::DropDatabase || name.database.is_empty() {
-                let tables = self
-                    .catalog
-                    .tables()
-                    .map(|table| self.catalog.fold(&table.name));
-                let inside = tables
-                    .filter(|table| name.database.is_empty() || table.database == name.database);
-                self.touches
-                    .extend(inside.map(|table| (table, touch.clone())));
+                let catalog = &self.catalog;
+                let databases = match name.database.as_str() {
+                    "" => catalog.databases().collect(),
+                    database => vec![database],
+                };
+                let inside = databases.iter().flat_map(|it| catalog.names_in(it, ""));
+                let known = inside.filter(|table| catalog.is_known(table));
+                (self.touches).extend(known.map(|table| (catalog.fold(table), touch.clone())));
             }
             self.touches.insert(name, touch.clone());
         }

@@ -49,7 +49,7 @@ async fn check_on(
         catalog.inherit((saved.of_source(settings.merged_as.as_deref())).unwrap_or(saved));
     }
     other.close().await;
-    let followed = catalog.tables().filter(|table| filter.follows(&table.name));
+    let followed = catalog.tables_where(|name| filter.follows(name));
     let followed: Vec<_> = followed.cloned().collect();
     definitions(filter, &catalog, report);
     grants::coverage(&mut server, source, &catalog, &followed, report).await?;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use super::{FormatError, Output, OutputError, Preview, build_sharing};
 use crate::model::{Operation, Table, TableName};
 use crate::route::{Concern, Filter, Kind, RouteError, Topic, TopicRegistry, Warning};
-use crate::schema::{Catalog, Lookup};
+use crate::schema::Catalog;
 
 /// The followed tables that exist, but whose definition is not known.
 fn unknown_tables(filter: &Filter, catalog: &Catalog) -> Vec<TableName> {
     let names = (catalog.names()).map(|(database, table)| TableName::new(database, table));
     names
-        .filter(|name| matches!(catalog.table(name), Lookup::Unknown(_)) && filter.follows(name))
+        .filter(|name| !catalog.is_known(name) && filter.follows(name))
         .collect()
 }
 
@@ -19,7 +19,8 @@ impl Output {
     /// Whether a rule hides a table or column by a name that `catalog` does not have, or may not have.
     pub fn may_hide_later_names(&self, filter: &Filter, catalog: &Catalog) -> bool {
         let hides_nothing = || {
-            let mut warnings = self.review(filter, catalog.tables()).into_iter().flatten();
+            let tables = catalog.tables_where(|name| filter.follows(name));
+            let mut warnings = self.review(filter, tables).into_iter().flatten();
             warnings.any(|warning| warning.concern == Concern::HidesNothing)
         };
         self.routing.hides_data()
@@ -44,7 +45,8 @@ impl Output {
     ) -> Result<Vec<Warning>, OutputError> {
         let sources = || catalog.of_each_source().map(|(_, it)| it);
         let unknown = Vec::from_iter(sources().flat_map(|it| unknown_tables(filter, it)));
-        self.review_with(filter, sources().flat_map(|it| it.tables()), &unknown)
+        let tables = sources().flat_map(|it| it.tables_where(|name| filter.follows(name)));
+        self.review_with(filter, tables, &unknown)
     }
 
     fn review_with<'a>(

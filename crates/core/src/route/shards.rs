@@ -2,7 +2,7 @@
 //!
 //! A checkpoint gives the definitions between two batches, and the statements' targets give them within a batch. Nothing
 //! else goes in, so the answers at one place are the same after a restart. The index follows the checkpoints only when
-//! it is used, and then looks only at the databases that have changed.
+//! it is used, and then looks only at the tables that have changed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -219,7 +219,11 @@ impl Shards {
         keys.dedup();
         for key in keys {
             let (own, name) = (of(&catalog, key.source.as_ref()), &key.name);
-            let found = match own.table(name) {
+            let found = match own.spelling(name) {
+                Some(spelling) if !self.filter.follows(&spelling) => Lookup::Missing,
+                _ => own.table(name),
+            };
+            let found = match found {
                 Lookup::Known(table) => Some((table.name.clone(), Some(table.clone()))),
                 Lookup::Unknown(NOT_YET_CREATED) => None,
                 Lookup::Unknown(_) => Some((name.clone(), None)),

@@ -1,85 +1,29 @@
-//! Every table's definition at one position in the log. The serde form is a stored format.
+//! Every table's definition at one position in the log.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
 
+use super::entry::{Entry, PackedEntry, PackedTable};
 use super::lineages::Lineages;
 use crate::model::{Collation, Table, TableName};
 
 /// Why a table is unknown that a later statement makes. It is stored with the catalog, so the text must stay.
 pub const NOT_YET_CREATED: &str = "the pipeline started before it was created";
 
-/// A clone shares its databases and tables with the original.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Stored")]
+/// The maps are persistent: a clone shares them with the original, and a change copies only the path to one entry.
+/// Their keys are folded names.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Catalog {
-    lower_case_table_names: u8,
-    databases: BTreeMap<String, Arc<Database>>,
-    #[serde(skip_serializing_if = "Lineages::is_empty")]
+    pub(super) lower_case_table_names: u8,
+    /// With the default collation of each, if it is known. Each table's database is here.
+    pub(super) databases: OrdMap<String, Option<Collation>>,
+    pub(super) tables: OrdMap<Arc<TableName>, PackedEntry>,
     pub(super) lineages: Lineages,
     /// In a merge, the catalog of each source. The whole then has no tables of its own.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    sources: BTreeMap<Arc<str>, Arc<Catalog>>,
-}
-
-/// A catalog whose tables do not have their lineages yet.
-#[derive(Deserialize)]
-struct Stored {
-    lower_case_table_names: u8,
-    databases: BTreeMap<String, Arc<Database>>,
-    #[serde(default)]
-    lineages: Lineages,
-    #[serde(default)]
-    sources: BTreeMap<Arc<str>, Arc<Catalog>>,
-}
-
-impl From<Stored> for Catalog {
-    fn from(stored: Stored) -> Self {
-        let names: Vec<_> = stored.lineages.keys().collect();
-        let mut catalog = Self {
-            lower_case_table_names: stored.lower_case_table_names,
-            databases: stored.databases,
-            lineages: stored.lineages,
-            sources: stored.sources,
-        };
-        names.iter().for_each(|name| catalog.attach_lineage(name));
-        catalog
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Database {
-    collation: Option<Collation>,
-    tables: BTreeMap<String, Entry>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Entry {
-    Known {
-        table: Arc<Table>,
-        #[serde(default, skip_serializing_if = "Notes::is_empty")]
-        notes: Notes,
-    },
-    Unknown(String),
-}
-
-/// What later DDL depends on, but `information_schema` does not show.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Notes {
-    /// Indexes that the server made for a foreign key.
-    pub implicit_indexes: Vec<String>,
-    /// The start and end columns of MariaDB's application-time period.
-    pub period: Option<[String; 2]>,
-}
-
-impl Notes {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
+    pub(super) sources: BTreeMap<Arc<str>, Arc<Catalog>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +38,8 @@ impl Catalog {
     pub fn new(lower_case_table_names: u8) -> Self {
         Self {
             lower_case_table_names,
-            databases: BTreeMap::new(),
+            databases: OrdMap::new(),
+            tables: OrdMap::new(),
             lineages: Lineages::default(),
             sources: BTreeMap::new(),
         }
@@ -126,55 +71,89 @@ impl Catalog {
         TableName::new(self.key(&name.database), self.key(&name.table))
     }
 
+    /// The table stays unpacked in memory, and the same `Arc`, until it changes. So this is for tables that are followed.
     pub fn table(&self, name: &TableName) -> Lookup<'_> {
-        match self.entry(name) {
-            Some(Entry::Known { table, .. }) => Lookup::Known(table),
-            Some(Entry::Unknown(why)) => Lookup::Unknown(why),
+        match self.packed(name) {
+            Some(PackedEntry::Known(table)) => match table.kept() {
+                Entry::Known { table, .. } => Lookup::Known(table),
+                Entry::Unknown(why) => Lookup::Unknown(why),
+            },
+            Some(PackedEntry::Unknown(why)) => Lookup::Unknown(why),
             None => Lookup::Missing,
         }
     }
 
+    /// The table's definition, for a single use: the catalog does not keep it unpacked.
+    pub fn known(&self, name: &TableName) -> Option<Arc<Table>> {
+        self.packed_table(name)?.unpack().table().cloned()
+    }
+
+    /// Whether there is such a table, known or not.
+    pub fn has(&self, name: &TableName) -> bool {
+        self.packed(name).is_some()
+    }
+
+    pub fn is_known(&self, name: &TableName) -> bool {
+        self.packed_table(name).is_some()
+    }
+
     /// An empty table name means the database's default collation, and an empty database name means everything.
     pub fn mark_unknown(&mut self, name: &TableName, why: &str) {
+        let unknown = PackedEntry::Unknown(why.into());
         if name.database.is_empty() {
-            let known: Vec<_> = self.tables().map(|table| table.name.clone()).collect();
-            known.iter().for_each(|name| self.remember_columns(name));
-            for database in self.databases.values_mut().map(Arc::make_mut) {
-                database.collation = None;
-                for entry in database.tables.values_mut() {
-                    *entry = Entry::Unknown(why.into());
-                }
+            for key in self.tables.clone().keys() {
+                self.put(key, unknown.clone());
             }
+            let names = self.databases.keys().cloned();
+            self.databases = names.map(|name| (name, None::<Collation>)).collect();
         } else if name.table.is_empty() {
-            self.database_mut(&name.database).collation = None;
+            self.databases.insert(self.key(&name.database), None);
         } else {
-            self.put(name, Entry::Unknown(why.into()));
+            self.put(name, unknown);
         }
     }
 
-    /// The known tables, in name order.
+    /// The known tables, in name order. They stay unpacked, so use `tables_where` on a whole server's catalog.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        self.databases
-            .values()
-            .flat_map(|database| database.tables.values())
-            .filter_map(Entry::table)
+        self.tables_where(|_| true)
+    }
+
+    /// Like `tables`, but only those with a wanted name are unpacked.
+    pub fn tables_where(
+        &self,
+        is_wanted: impl Fn(&TableName) -> bool,
+    ) -> impl Iterator<Item = &Arc<Table>> {
+        let known = self.tables.values().filter_map(PackedEntry::table);
+        (known.filter(move |it| is_wanted(&it.name))).filter_map(|it| it.kept().table())
     }
 
     /// The database and table name of every table, including the unknown ones.
     pub fn names(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.databases.iter().flat_map(|(database, content)| {
-            let entries = content.tables.iter();
-            entries.map(move |(key, entry)| match entry.table() {
-                Some(table) => (&*table.name.database, &*table.name.table),
-                None => (&**database, &**key),
-            })
-        })
+        let names = self.tables.iter().map(spelled);
+        names.map(|name| (&*name.database, &*name.table))
+    }
+
+    /// As `names`, for the tables of one database whose names begin with `prefix`. No other table is visited.
+    pub fn names_in<'a>(
+        &'a self,
+        database: &str,
+        prefix: &str,
+    ) -> impl Iterator<Item = &'a TableName> + use<'a> {
+        let first = Arc::new(TableName::new(self.key(database), self.key(prefix)));
+        let is_inside = {
+            let first = first.clone();
+            move |key: &TableName| {
+                key.database == first.database && key.table.starts_with(&first.table)
+            }
+        };
+        let entries = self.tables.range(first..);
+        (entries.take_while(move |(key, _)| is_inside(key))).map(spelled)
     }
 
     /// The name as `names` gives it, if there is such a table.
     pub fn spelling(&self, name: &TableName) -> Option<TableName> {
-        let known = self.entry(name)?.table();
-        Some(known.map_or_else(|| self.fold(name), |table| table.name.clone()))
+        let entry = self.tables.get_key_value(&self.fold(name))?;
+        Some(spelled(entry).clone())
     }
 
     /// Finds a table from user input of the form DATABASE.TABLE. Either part may contain dots.
@@ -182,28 +161,11 @@ impl Catalog {
         TableName::readings(text).find_map(|name| self.spelling(&name))
     }
 
-    /// The folded names of the tables and databases that may differ from `earlier`. What the two share is not visited.
+    /// The folded names of the tables and databases that differ from `earlier`. What the two share is not visited.
     pub fn changed_since(&self, earlier: &Self) -> Vec<TableName> {
-        let mut names = Vec::new();
-        for (one, other) in [(self, earlier), (earlier, self)] {
-            for (database, content) in &one.databases {
-                let twin = other.databases.get(database);
-                if twin.is_some_and(|twin| Arc::ptr_eq(twin, content)) {
-                    continue;
-                }
-                let is_shared = |table: &String, entry: &Entry| {
-                    let twin = twin.and_then(|it| it.tables.get(table));
-                    twin.is_some_and(|twin| match (twin.table(), entry.table()) {
-                        (Some(one), Some(other)) => Arc::ptr_eq(one, other),
-                        _ => twin == entry,
-                    })
-                };
-                let changed = content.tables.iter().filter(|it| !is_shared(it.0, it.1));
-                names.extend(changed.map(|(table, _)| TableName::new(database, table)));
-                names.push(TableName::new(database, ""));
-            }
-        }
-        names
+        let databases = changed_keys(&earlier.databases, &self.databases);
+        let tables = changed_keys(&earlier.tables, &self.tables).map(Arc::unwrap_or_clone);
+        Vec::from_iter(databases.map(|it| TableName::new(it, "")).chain(tables))
     }
 
     pub fn databases(&self) -> impl Iterator<Item = &str> {
@@ -211,11 +173,11 @@ impl Catalog {
     }
 
     pub fn database_collation(&self, name: &str) -> Option<&Collation> {
-        self.databases.get(&self.key(name))?.collation.as_ref()
+        self.databases.get(&self.key(name))?.as_ref()
     }
 
     pub fn set_database_collation(&mut self, name: &str, collation: Collation) {
-        self.database_mut(name).collation = Some(collation);
+        self.databases.insert(self.key(name), Some(collation));
     }
 
     pub(super) fn has_database(&self, name: &str) -> bool {
@@ -223,6 +185,9 @@ impl Catalog {
     }
 
     pub(super) fn remove_database(&mut self, name: &str) {
+        for table in self.clone().names_in(name, "") {
+            self.take(table);
+        }
         self.databases.remove(&self.key(name));
     }
 
@@ -235,22 +200,21 @@ impl Catalog {
         }
     }
 
-    pub(super) fn entry(&self, name: &TableName) -> Option<&Entry> {
-        let database = self.databases.get(&self.key(&name.database))?;
-        database.tables.get(&self.key(&name.table))
+    pub(super) fn packed(&self, name: &TableName) -> Option<&PackedEntry> {
+        self.tables.get(&self.fold(name))
     }
 
-    pub(super) fn known(&self, name: &TableName) -> Option<&Arc<Table>> {
-        self.entry(name)?.table()
+    pub(super) fn packed_table(&self, name: &TableName) -> Option<&PackedTable> {
+        self.packed(name)?.table()
     }
 
     /// Call this after a change to the lineage of this name.
     pub(super) fn attach_lineage(&mut self, name: &TableName) {
         let lineage = self.lineages.get(&self.fold(name));
-        if (self.known(name)).is_some_and(|table| table.lineage.as_ref() != lineage)
-            && let Some(entry) = self.take(name)
+        if let Some(entry @ PackedEntry::Known(table)) = self.packed(name)
+            && table.lineage.as_ref() != lineage
         {
-            self.replace(name, entry);
+            self.replace(name, entry.clone());
         }
     }
 
@@ -263,35 +227,35 @@ impl Catalog {
     }
 
     /// Stores the entry under the name, and gives its table that name and that name's lineage.
-    pub(super) fn put(&mut self, name: &TableName, mut entry: Entry) {
-        match &mut entry {
-            Entry::Known { table, .. } => {
-                let (stored, lineage) = (self.stored(name), self.lineages.get(&self.fold(name)));
-                if table.name != stored || table.lineage.as_ref() != lineage {
-                    let table = Arc::make_mut(table);
-                    (table.name, table.lineage) = (stored, lineage.cloned());
-                }
+    pub(super) fn put(&mut self, name: &TableName, mut entry: PackedEntry) {
+        let key = Arc::new(self.fold(name));
+        match &entry {
+            PackedEntry::Known(table) => {
+                let stored = self.stored(name);
+                let stored = if stored == *key {
+                    key.clone()
+                } else {
+                    stored.into()
+                };
+                let lineage = self.lineages.get(&key).cloned();
+                entry = PackedTable::entry(stored, lineage, table.definition.clone());
             }
-            Entry::Unknown(_) => self.remember_columns(name),
+            PackedEntry::Unknown(_) => self.remember_columns(name),
         }
-        let key = self.key(&name.table);
-        self.database_mut(&name.database).tables.insert(key, entry);
+        if !self.databases.contains_key(&key.database) {
+            self.databases.insert(key.database.clone(), None);
+        }
+        self.tables.insert(key, entry);
     }
 
     /// Like `put`, but a known table keeps the letter case of its name.
-    pub(super) fn replace(&mut self, name: &TableName, entry: Entry) {
+    pub(super) fn replace(&mut self, name: &TableName, entry: PackedEntry) {
         let name = entry.table().map_or(name, |table| &table.name).clone();
         self.put(&name, entry);
     }
 
-    pub(super) fn take(&mut self, name: &TableName) -> Option<Entry> {
-        self.entry(name)?;
-        let key = self.key(&name.table);
-        self.database_mut(&name.database).tables.remove(&key)
-    }
-
-    fn database_mut(&mut self, name: &str) -> &mut Database {
-        Arc::make_mut(self.databases.entry(self.key(name)).or_default())
+    pub(super) fn take(&mut self, name: &TableName) -> Option<PackedEntry> {
+        self.tables.remove(&self.fold(name))
     }
 
     fn key(&self, name: &str) -> String {
@@ -305,11 +269,17 @@ impl Catalog {
     }
 }
 
-impl Entry {
-    pub fn table(&self) -> Option<&Arc<Table>> {
-        match self {
-            Self::Known { table, .. } => Some(table),
-            Self::Unknown(_) => None,
-        }
-    }
+fn spelled<'a>((key, entry): (&'a Arc<TableName>, &'a PackedEntry)) -> &'a TableName {
+    entry.table().map_or(key, |table| &table.name)
+}
+
+/// In order. What the two maps share is not visited.
+pub(super) fn changed_keys<K: Ord + Clone, V: PartialEq>(
+    old: &OrdMap<K, V>,
+    new: &OrdMap<K, V>,
+) -> impl Iterator<Item = K> {
+    old.diff(new).map(|item| match item {
+        DiffItem::Add(key, _) | DiffItem::Update { new: (key, _), .. } => key.clone(),
+        DiffItem::Remove(key, _) => key.clone(),
+    })
 }

@@ -1,33 +1,36 @@
-//! The lineage of each table that has one. The serde form is a stored format.
+//! The lineage of each table that has one.
 //!
 //! It is kept apart from the definitions, because it must outlast them: a definition can become unknown, or be read
 //! from the server again. Every name that is used as a key here is folded.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use imbl::OrdMap;
 
 use crate::model::{Lineage, Table, TableName};
 
 /// How many dropped or renamed tables are remembered, in case a table of the same name takes their place.
 const MAX_RETIRED: usize = 1000;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+/// A table that has left its name.
+pub(super) type Retired = Arc<(TableName, Lineage)>;
+
+#[derive(Clone, Debug, Default, Eq)]
 pub(super) struct Lineages {
-    current: BTreeMap<String, Arc<BTreeMap<String, Arc<Lineage>>>>,
-    /// Oldest first.
-    retired: Vec<Arc<(TableName, Lineage)>>,
+    pub current: OrdMap<Arc<TableName>, Arc<Lineage>>,
+    /// The keys only give the order, oldest first.
+    pub retired: OrdMap<u64, Retired>,
+}
+
+impl PartialEq for Lineages {
+    fn eq(&self, other: &Self) -> bool {
+        self.current == other.current && self.retired.values().eq(other.retired.values())
+    }
 }
 
 impl Lineages {
-    pub fn is_empty(&self) -> bool {
-        self.current.is_empty() && self.retired.is_empty()
-    }
-
     pub fn get(&self, key: &TableName) -> Option<&Arc<Lineage>> {
-        self.current.get(&key.database)?.get(&key.table)
+        self.current.get(key)
     }
 
     pub fn copy(&self, key: &TableName) -> Lineage {
@@ -35,22 +38,23 @@ impl Lineages {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = TableName> {
-        let databases = self.current.iter();
-        databases.flat_map(|(database, tables)| {
-            (tables.keys()).map(move |table| TableName::new(database, table))
-        })
+        self.current.keys().map(|key| TableName::clone(key))
+    }
+
+    pub fn keys_in(&self, database: &str) -> Vec<TableName> {
+        let later = (self.current).range(Arc::new(TableName::new(database, ""))..);
+        let inside = later.take_while(|(key, _)| key.database == database);
+        inside.map(|(key, _)| TableName::clone(key)).collect()
     }
 
     pub fn set(&mut self, key: &TableName, lineage: Lineage) {
         if *self.get(key).map_or(Lineage::NONE, Arc::as_ref) == lineage {
             return;
         }
-        let tables = Arc::make_mut(self.current.entry(key.database.clone()).or_default());
-        if lineage != *Lineage::NONE {
-            tables.insert(key.table.clone(), Arc::new(lineage));
-        } else if tables.remove(&key.table).is_some() && tables.is_empty() {
-            self.current.remove(&key.database);
-        }
+        match lineage == *Lineage::NONE {
+            true => self.current.remove(key),
+            false => self.current.insert(key.clone().into(), lineage.into()),
+        };
     }
 
     pub fn edit(&mut self, key: &TableName, change: impl FnOnce(&mut Lineage)) {
@@ -59,35 +63,43 @@ impl Lineages {
         self.set(key, lineage);
     }
 
-    /// Call this when a table leaves its name.
-    pub fn retire(&mut self, key: &TableName, table: Option<&Table>) {
+    /// Call this when a table leaves its name. `columns` gives those of its definition, if that is known.
+    pub fn retire(&mut self, key: &TableName, columns: impl FnOnce() -> Option<Vec<String>>) {
         let mut lineage = self.copy(key);
         self.set(key, Lineage::default());
         if !lineage.has_names() {
             return;
         }
-        if let Some(table) = table {
-            lineage.last_columns = table.column_names();
+        if let Some(columns) = columns() {
+            lineage.last_columns = columns;
         }
-        self.retired.retain(|retired| retired.0 != *key);
+        if let Some((number, _)) = self.retired_as(key) {
+            self.retired.remove(&number);
+        }
         if self.retired.len() >= MAX_RETIRED {
-            self.retired.remove(0);
+            self.retired = self.retired.without_min().1;
         }
-        self.retired.push(Arc::new((key.clone(), lineage)));
+        let last = self.retired.get_max().map(|(number, _)| *number);
+        let number = last.map_or(0, |it| it.saturating_add(1));
+        (self.retired).insert(number, Arc::new((key.clone(), lineage)));
     }
 
     /// Call this when a table takes a name. If it resembles the last table of that name, as after a restore from a
     /// dump, it gets that table's lineage. A name that is merely used again passes nothing on.
-    pub fn revive(&mut self, key: &TableName, table: Option<&Table>) {
-        let is_replaced = |retired: &Arc<(TableName, Lineage)>| {
-            let (name, Lineage { last_columns, .. }) = &**retired;
-            name == key
-                && (last_columns.is_empty() || table.is_none_or(|it| resembles(it, last_columns)))
-        };
-        if let Some(position) = self.retired.iter().position(is_replaced) {
-            let retired = self.retired.remove(position);
-            self.edit(key, |lineage| lineage.merge(&retired.1));
+    pub fn revive(&mut self, key: &TableName, table: impl FnOnce() -> Option<Arc<Table>>) {
+        if let Some((number, retired)) = self.retired_as(key)
+            && let (_, old) = &*retired
+            && (old.last_columns.is_empty()
+                || table().is_none_or(|it| resembles(&it, &old.last_columns)))
+        {
+            self.retired.remove(&number);
+            self.edit(key, |lineage| lineage.merge(old));
         }
+    }
+
+    fn retired_as(&self, key: &TableName) -> Option<(u64, Retired)> {
+        let found = self.retired.iter().find(|(_, it)| it.0 == *key);
+        found.map(|(number, it)| (*number, it.clone()))
     }
 }
 

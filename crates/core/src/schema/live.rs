@@ -10,23 +10,18 @@ use super::catalog::Catalog;
 use super::charset::collation_by_name;
 use super::ddl::ast::{DefaultSpec, Literal, Result};
 use super::ddl::{parse_default, parse_type};
+pub use super::live_answer::{Answer, MalformedAnswer};
+use super::live_answer::{BUCKETS, Field, rows};
+use super::live_defaults;
 use super::session::Session;
 use crate::model::{
     Charset, Collation, Column, ColumnKind, Index, IndexKind, ServerVersion, Table, TableName,
     Versioning, same_name,
 };
 
-type Row = Vec<Option<Vec<u8>>>;
-
 /// MariaDB's mark on a temporal column in the old format. We drop it, because the log also shows the format and any
 /// rebuild removes the mark.
 const OLD_FORMAT_MARK: &str = " /* mariadb-5.3 */";
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the server's information_schema gave an answer of the wrong shape; connect to the server itself, not through a proxy"
-)]
-pub struct MalformedAnswer;
 
 /// Run this first on each connection that runs one of the `queries`.
 pub fn preparation(version: ServerVersion) -> Option<&'static str> {
@@ -65,52 +60,48 @@ pub fn queries(version: ServerVersion) -> [String; 4] {
     ]
 }
 
-/// `results[query][row][column]` has the results of `queries`. A table that cannot be read becomes unknown.
+/// Takes the answers to `queries`. A table that cannot be read becomes unknown. Also returns the tables whose defaults
+/// need `live_defaults`.
 pub fn build(
     version: ServerVersion,
     lower_case_table_names: u8,
-    results: &[Vec<Row>],
-) -> Result<Catalog, MalformedAnswer> {
-    let [databases, tables, columns, indexes] = results else {
-        return Err(MalformedAnswer);
-    };
-    let mut catalog = Catalog::new(lower_case_table_names);
-    for row in databases {
-        let [name, collation] = fields(row)?;
-        match collation_by_name(text(collation)) {
-            Some(collation) => catalog.set_database_collation(text(name), collation),
-            None => catalog.mark_unknown(&TableName::new(text(name), ""), ""),
+    [mut databases, mut tables, mut columns, mut indexes]: [Answer; 4],
+) -> Result<(Catalog, Vec<TableName>), MalformedAnswer> {
+    let (mut catalog, mut doubtful) = (Catalog::new(lower_case_table_names), Vec::new());
+    for bucket in 0..BUCKETS {
+        for [name, collation] in rows(&databases.take(bucket))? {
+            match collation_by_name(text(collation)) {
+                Some(collation) => catalog.set_database_collation(text(name), collation),
+                None => catalog.mark_unknown(&TableName::new(text(name), ""), ""),
+            }
+        }
+        let (columns, indexes) = (columns.take(bucket), indexes.take(bucket));
+        let (mut columns, mut indexes) = (by_table::<10>(&columns)?, by_table::<6>(&indexes)?);
+        let tables = tables.take(bucket);
+        let mut reader = Reader {
+            session: Session::new(version),
+            types: HashMap::new(),
+        };
+        for [database, table, kind, collation] in rows(&tables)? {
+            if text(kind).ends_with("VIEW") || text(kind) == "TEMPORARY" {
+                continue;
+            }
+            let name = TableName::new(text(database), text(table));
+            let columns = columns.remove(&(database, table)).unwrap_or_default();
+            let indexes = indexes.remove(&(database, table)).unwrap_or_default();
+            match reader.table(name.clone(), text(kind), text(collation), columns, indexes) {
+                Ok(table) => {
+                    doubtful.extend(live_defaults::query(&table).map(|_| name));
+                    catalog.insert(Arc::new(table))
+                }
+                Err(why) => catalog.mark_unknown(&name, &why),
+            }
         }
     }
-    let mut columns = by_table::<10>(columns)?;
-    let mut indexes = by_table::<6>(indexes)?;
-    let mut reader = Reader {
-        session: Session::new(version),
-        types: HashMap::new(),
-    };
-    for row in tables {
-        let [database, table, kind, collation] = fields(row)?;
-        if text(kind).ends_with("VIEW") || text(kind) == "TEMPORARY" {
-            continue;
-        }
-        let name = TableName::new(text(database), text(table));
-        let columns = columns.remove(&(database, table)).unwrap_or_default();
-        let indexes = indexes.remove(&(database, table)).unwrap_or_default();
-        match reader.table(name.clone(), text(kind), text(collation), columns, indexes) {
-            Ok(table) => catalog.insert(Arc::new(table)),
-            Err(why) => catalog.mark_unknown(&name, &why),
-        }
-    }
-    Ok(catalog.with_linked_copies().unwrap_or(catalog))
+    Ok((catalog.with_linked_copies().unwrap_or(catalog), doubtful))
 }
 
-type Field<'a> = Option<&'a [u8]>;
 type Groups<'a, const N: usize> = HashMap<(Field<'a>, Field<'a>), Vec<[Field<'a>; N]>>;
-
-fn fields<const N: usize>(row: &Row) -> Result<[Field<'_>; N], MalformedAnswer> {
-    let row: &[_; N] = row.as_slice().try_into().map_err(|_| MalformedAnswer)?;
-    Ok(row.each_ref().map(Option::as_deref))
-}
 
 fn text(field: Field<'_>) -> &str {
     field
@@ -122,10 +113,9 @@ fn number(field: Field<'_>) -> usize {
     text(field).parse().unwrap_or(0)
 }
 
-fn by_table<const N: usize>(rows: &[Row]) -> Result<Groups<'_, N>, MalformedAnswer> {
+fn by_table<const N: usize>(bucket: &[u8]) -> Result<Groups<'_, N>, MalformedAnswer> {
     let mut groups = Groups::new();
-    for row in rows {
-        let row = fields::<N>(row)?;
+    for row in rows::<N>(bucket)? {
         let [database, table, ..] = *row.as_slice() else {
             return Err(MalformedAnswer);
         };

@@ -4,11 +4,14 @@ mod apply;
 mod catalog;
 pub mod charset;
 mod ddl;
+mod entry;
 mod lineages;
 pub mod live;
+mod live_answer;
 pub mod live_defaults;
 mod renames;
 mod session;
+mod stored;
 
 pub use apply::{quote_label, quote_labels};
 pub use catalog::{Catalog, Lookup, NOT_YET_CREATED};
@@ -18,3 +21,4 @@ pub use ddl::{
     without_counter,
 };
 pub use session::Session;
+pub use stored::{Record, RecordKey};

@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use super::catalog::{Catalog, Entry};
+use super::catalog::Catalog;
 use super::ddl::ast::{Clause, Edit};
+use super::entry::{Entry, PackedTable};
 use super::lineages::resembles;
 use crate::model::shadow::{Role, Shadow};
 use crate::model::{Lineage, Table, TableName, same_name};
@@ -19,7 +20,7 @@ impl Catalog {
         let key = self.fold(&name);
         self.lineages.set(&key, table.lineage().clone());
         let notes = Default::default();
-        self.put(&name, Entry::Known { table, notes });
+        self.put(&name, Entry::Known { table, notes }.into());
     }
 
     /// Gives such a definition the lineage of the table that has its name.
@@ -39,10 +40,10 @@ impl Catalog {
     /// Links the copies that an online schema change made before we read its DDL. `None` if there are none to link.
     pub fn with_linked_copies(&self) -> Option<Self> {
         let mut linked = None;
-        let is_shadow = |table: &&Arc<Table>| Shadow::parse(&table.name.table).is_some();
-        for table in self.tables().filter(is_shadow) {
+        let names = self.names().filter(|(_, it)| Shadow::parse(it).is_some());
+        for table in names.filter_map(|(database, it)| self.known(&TableName::new(database, it))) {
             let copy = self.with_lineage(table.clone());
-            if !Arc::ptr_eq(&copy, table) {
+            if !Arc::ptr_eq(&copy, &table) {
                 let catalog = linked.get_or_insert_with(|| self.clone());
                 (catalog.lineages).set(&self.fold(&table.name), copy.lineage().clone());
                 catalog.attach_lineage(&table.name);
@@ -53,42 +54,57 @@ impl Catalog {
 
     /// Takes over the lineages of a catalog from another place in the log. The DDL between the two is not known.
     pub fn inherit(&mut self, earlier: &Self) {
-        let names = |catalog: &Self| -> Vec<_> {
-            let names = catalog.names();
-            names.map(|(db, table)| TableName::new(db, table)).collect()
-        };
         self.lineages = earlier.lineages.clone();
-        let is_gone = |table: &&Arc<Table>| self.entry(&table.name).is_none();
-        let gone: Vec<_> = (earlier.tables().filter(is_gone))
-            .map(|table| (table, table.column_names()))
+        let gone = earlier.tables.values().filter_map(|it| it.table());
+        let gone: Vec<_> = (gone.filter(|it| !self.has(&it.name)))
+            .filter_map(|it| Some((it, it.unpack().table()?.column_names())))
             .collect();
-        for name in names(self) {
-            let (key, table) = (self.fold(&name), self.known(&name).cloned());
-            self.lineages.revive(&key, table.as_deref());
+        let now = self.clone();
+        for name in now.names().map(|(db, table)| TableName::new(db, table)) {
+            let key = self.fold(&name);
+            self.lineages.revive(&key, || now.known(&name));
             let mut lineage = self.lineages.copy(&key);
-            if let Some(before) = earlier.known(&name) {
-                lineage.last_columns = before.column_names();
-            }
-            if let Some(table) = &table {
-                let before = std::mem::take(&mut lineage.last_columns);
-                lineage.guess(&before, table);
-                // A new table may be one that is gone, under another name.
-                let renamed = gone.iter().filter(|_| earlier.entry(&name).is_none());
-                for (old, columns) in renamed.filter(|(_, columns)| resembles(table, columns)) {
-                    lineage.merge(old.lineage());
-                    lineage.add_table(&old.name);
-                    lineage.guess(columns, table);
+            match (now.packed_table(&name), earlier.packed_table(&name)) {
+                // Nearly all tables are as they were, and need not be unpacked.
+                (Some(new), Some(old)) if new.definition == old.definition => {
+                    lineage.last_columns.clear()
                 }
+                _ => earlier.guess_lineage(&name, now.known(&name), &gone, &mut lineage),
             }
             self.lineages.set(&key, lineage);
             self.attach_lineage(&name);
         }
-        for (table, _) in gone {
+        for (table, columns) in gone {
             let key = self.fold(&table.name);
-            self.lineages.retire(&key, Some(table));
+            self.lineages.retire(&key, || Some(columns));
         }
         if let Some(linked) = self.with_linked_copies() {
             *self = linked;
+        }
+    }
+
+    /// For a table that has changed since this catalog. `gone` has the tables that have left it, with their columns.
+    fn guess_lineage(
+        &self,
+        name: &TableName,
+        table: Option<Arc<Table>>,
+        gone: &[(&PackedTable, Vec<String>)],
+        lineage: &mut Lineage,
+    ) {
+        if let Some(before) = self.known(name) {
+            lineage.last_columns = before.column_names();
+        }
+        let Some(table) = table else {
+            return;
+        };
+        let before = std::mem::take(&mut lineage.last_columns);
+        lineage.guess(&before, &table);
+        // A new table may be one that is gone, under another name.
+        let renamed = if self.has(name) { &[] } else { gone };
+        for (old, columns) in renamed.iter().filter(|(_, it)| resembles(&table, it)) {
+            lineage.merge(old.lineage.as_deref().unwrap_or(Lineage::NONE));
+            lineage.add_table(&old.name);
+            lineage.guess(columns, &table);
         }
     }
 
@@ -111,7 +127,7 @@ impl Catalog {
                 continue;
             }
             // The model of a CREATE TABLE LIKE goes on under its own name, with its own rules.
-            let is_renamed = |table: &&TableName| later.entry(table).is_none();
+            let is_renamed = |table: &&TableName| !later.has(table);
             for earlier in lineage.tables.iter().filter(is_renamed).chain([&name]) {
                 let key = self.fold(earlier);
                 informed
@@ -125,14 +141,14 @@ impl Catalog {
 
     /// Call this before the table is dropped or renamed.
     pub(super) fn note_leaving(&mut self, name: &TableName) {
-        let (key, table) = (self.fold(name), self.known(name).cloned());
-        self.lineages.retire(&key, table.as_deref());
+        let (key, entry) = (self.fold(name), self.packed(name).cloned());
+        let columns = || Some(entry?.table()?.unpack().table()?.column_names());
+        self.lineages.retire(&key, columns);
     }
 
     pub(super) fn note_dropping_database(&mut self, database: &str) {
         let database = self.fold(&TableName::new(database, "")).database;
-        let inside = self.lineages.keys().filter(|it| it.database == database);
-        for name in inside.collect::<Vec<_>>() {
+        for name in self.lineages.keys_in(&database) {
             self.note_leaving(&name);
         }
     }
@@ -146,7 +162,7 @@ impl Catalog {
 
     /// Call this once a table has its name. `is_new` means that it was created, not renamed.
     pub(super) fn note_arrived(&mut self, name: &TableName, mut lineage: Lineage, is_new: bool) {
-        let (key, table) = (self.fold(name), self.known(name).cloned());
+        let (key, table) = (self.fold(name), self.known(name));
         if table.is_some() {
             lineage.last_columns.clear();
         }
@@ -154,13 +170,14 @@ impl Catalog {
             self.add_originals(name, table.as_deref(), &mut lineage, true);
         }
         self.lineages.set(&key, lineage);
-        self.lineages.revive(&key, table.as_deref());
+        self.lineages.revive(&key, || table);
         self.attach_lineage(name);
     }
 
     /// Call this before the clauses are applied to the definition.
     pub(super) fn note_altering(&mut self, name: &TableName, clauses: &[Clause]) {
         let known = self.known(name);
+        let known = known.as_deref();
         // The clause may have IF EXISTS.
         let exists = |column: &str| known.is_none_or(|it| it.column_index(column).is_some());
         let (mut dropped, mut renamed) = (Vec::new(), Vec::new());
@@ -199,11 +216,11 @@ impl Catalog {
         let in_database = |table: &str| TableName::new(&name.database, table);
         let mut originals: Vec<_> = shadow.originals().map(in_database).collect();
         if shadow.may_be_cut() {
-            let is_longer = |&(database, table): &(&str, &str)| {
-                database == name.database && shadow.originals().any(|it| table.starts_with(it))
-            };
-            let longer = self.names().filter(is_longer);
-            originals.extend(longer.map(|(_, table)| in_database(table)));
+            let longer = shadow.originals().flat_map(|prefix| {
+                let names = self.names_in(&name.database, prefix);
+                names.filter(move |it| it.database == name.database && it.table.starts_with(prefix))
+            });
+            originals.extend(longer.cloned());
         }
         for original in originals.iter().filter_map(|it| self.spelling(it)) {
             // We have followed the DDL on a copy that is linked already, so there is nothing to guess.

@@ -11,7 +11,7 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -23,8 +23,8 @@ use crate::monitor::ClientStatus;
 use crate::state::{Acknowledged, Checkpoint, Subscription};
 use towpath_core::schema::Catalog;
 
-/// What each table adds to a catalog that shares the other definitions with its predecessor.
-const CATALOG_BYTES_A_TABLE: usize = 100;
+/// What each change adds to a catalog that shares the rest with its predecessor.
+const CATALOG_BYTES_A_CHANGE: usize = 4 << 10;
 
 /// Its entries stay in the ring, so a client that is slow to read them holds no memory.
 pub struct Batch {
@@ -50,7 +50,7 @@ pub struct Ring {
     /// Each with its weight.
     items: VecDeque<(Item, usize)>,
     weight: usize,
-    newest_catalogs: Vec<Weak<Catalog>>,
+    newest_catalog: Option<Arc<Catalog>>,
     /// The number of the first item. Items are numbered in the order of their coming.
     front: u64,
     /// The number of the first item that no open batch has reached.
@@ -75,7 +75,7 @@ impl Ring {
             published: None,
             items: VecDeque::new(),
             weight: 0,
-            newest_catalogs: Vec::new(),
+            newest_catalog: None,
             front: 0,
             unread: 0,
             open: VecDeque::new(),
@@ -128,15 +128,11 @@ impl Ring {
     pub fn push(&mut self, item: Item) {
         let mut weight = item.weight();
         if let Item::Checkpoint(checkpoint) = &item {
-            // In a merge, DDL replaces the catalog of only one source.
-            let catalogs = checkpoint.catalog.of_each_source();
-            self.newest_catalogs
-                .resize(checkpoint.catalog.of_each_source().count(), Weak::new());
-            for ((_, catalog), newest) in catalogs.zip(&mut self.newest_catalogs) {
-                if newest.as_ptr() != Arc::as_ptr(catalog) {
-                    *newest = Arc::downgrade(catalog);
-                    weight += CATALOG_BYTES_A_TABLE * catalog.tables().count();
-                }
+            let catalog = &checkpoint.catalog;
+            if let Some(earlier) = self.newest_catalog.replace(catalog.clone())
+                && !Arc::ptr_eq(&earlier, catalog)
+            {
+                weight += CATALOG_BYTES_A_CHANGE * catalog.records_changed_since(&earlier).len();
             }
             // Checkpoints must not pile up while only other tables change.
             if let Some((last @ Item::Checkpoint(_), _)) = self.items.back_mut() {

@@ -139,7 +139,7 @@ impl Sources {
             let catalog = self.catalog(source.map(AsRef::as_ref));
             // A cut-over in two statements leaves the original's name free for a moment.
             let is_linked = |original: &TableName| {
-                catalog.table(original) != Lookup::Missing
+                catalog.has(original)
                     || matches!(catalog.table(name), Lookup::Known(it) if it.lineage().tables.contains(original))
             };
             table.shadow_of = (shadow.originals())

@@ -13,7 +13,7 @@ use crate::sink::mysql::{Result, TargetError, table};
 use towpath_core::model::shadow::Shadow;
 use towpath_core::model::sql::{quote_name, quote_table};
 use towpath_core::model::{StatementKind, Table, TableName, Target};
-use towpath_core::schema::{Lookup, Outline};
+use towpath_core::schema::Outline;
 
 /// STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 const STRICT_MODES: u64 = 0b11 << 21;
@@ -92,19 +92,11 @@ impl Applier<'_> {
 
     fn drop_database(&mut self, link: &mut Link) -> Result<()> {
         let (ddl, catalog) = (self.ddl, self.ddl.catalog);
-        let is_dropped = |database: &str| {
-            let name = catalog.fold(&TableName::new(database, ""));
-            ddl.statement.names().any(|it| catalog.fold(it) == name)
-        };
-        for (database, table) in catalog.names().filter(|(database, _)| is_dropped(database)) {
-            let name = TableName::new(database, table);
-            let logical = self.table(&name);
-            let before = match catalog.table(&name) {
-                Lookup::Known(table) => Some(&**table),
-                _ => None,
-            };
+        let databases = ddl.statement.names().filter(|it| it.table.is_empty());
+        for name in databases.flat_map(|it| catalog.names_in(&it.database, "")) {
+            let logical = self.table(name);
             if !logical.is_plain() && logical.shadow_of.is_none() {
-                self.leave(link, &logical, before)?;
+                self.leave(link, &logical, catalog.known(name).as_deref())?;
             }
         }
         Ok(())
@@ -197,9 +189,8 @@ impl Applier<'_> {
     fn replaced_definition(&self, new: &TableName, shard: &TableName) -> Option<Arc<Table>> {
         let mut targets = self.ddl.statement.targets.iter();
         let leaving = targets.find(|it| it.renamed_from.as_ref() == Some(shard));
-        let is_old = |table: &&Arc<Table>| {
-            let name = &table.name;
-            name != new
+        let is_old = |name: &&TableName| {
+            *name != new
                 && name.database == shard.database
                 && ["_del", "_old"].iter().any(|it| name.table.ends_with(it))
                 && Shadow::parse(&name.table)
@@ -207,7 +198,11 @@ impl Applier<'_> {
         };
         match leaving {
             Some(target) => target.before.clone(),
-            None => self.ddl.catalog.tables().filter(is_old).last().cloned(),
+            None => {
+                let catalog = self.ddl.catalog;
+                let names = catalog.names_in(&shard.database, "_").filter(is_old);
+                names.filter_map(|name| catalog.known(name)).last()
+            }
         }
     }
 

@@ -63,8 +63,9 @@ impl Head {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::Stage;
+    use crate::state::catalog::StoredCatalog;
     use crate::state::encoding::Stored;
+    use crate::state::{Checkpoint, Stage};
 
     /// As a ZooKeeper held it after a takeover from Canal. Never to be regenerated.
     const VERSION_1: &str = include_str!("../../../../tests/fixtures/zookeeper-v1/checkpoint");
@@ -76,8 +77,9 @@ mod tests {
         let head = Head::decode(VERSION_1.as_bytes()).unwrap();
         assert!(head.follows_canal);
         assert_eq!(head.cursors[&1001], encoding::chunk_id(ITS_CURSOR));
-        let Stored { progress, catalog } =
-            Stored::decode(head.checkpoint.unwrap().get().as_bytes()).unwrap();
+        let stored = Stored::decode(head.checkpoint.unwrap().get().as_bytes()).unwrap();
+        let (Checkpoint { progress, catalog }, _) =
+            StoredCatalog::read(stored, |_| Ok(ITS_CHUNK.into())).unwrap();
         assert_eq!(progress.cursor.position.to_string(), "binlog.000001:1129");
         assert_eq!(progress.subscription.unwrap().filter, r"shop\..*");
         let mark = progress.zookeeper.unwrap();
@@ -85,8 +87,6 @@ mod tests {
             (&*mark.name, mark.round, mark.stage),
             ("shop", 0, Stage::Inside)
         );
-        let (id, bytes) = (catalog[0].clone(), ITS_CHUNK.into());
-        let catalog = encoding::decode_catalog(&[Chunk { id, bytes }]).unwrap();
         assert!(
             catalog
                 .tables()

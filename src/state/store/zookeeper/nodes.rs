@@ -1,9 +1,11 @@
 //! Reads a pipeline's nodes, and creates those that an election needs.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::canal::{ClientNodes, Clients, USUAL_CLIENT};
 use super::head::Head;
+use crate::state::catalog::{Chunks, StoredCatalog};
 use crate::state::encoding::{self, Chunk, FormatError, Stored};
 use crate::state::{Checkpoint, Progress};
 use crate::zookeeper::{
@@ -147,21 +149,28 @@ impl<'a> Nodes<'a> {
         stored.map(Some).map_err(|cause| self.unreadable(cause))
     }
 
-    /// With the ids of its catalog's chunks.
     pub(super) async fn checkpoint(
         &self,
         snapshot: &Snapshot,
-    ) -> Result<Option<(Checkpoint, Vec<String>)>> {
-        let Some(Stored {
-            progress,
-            catalog: ids,
-        }) = self.stored(snapshot).await?
-        else {
+    ) -> Result<Option<(Checkpoint, StoredCatalog)>> {
+        let Some(stored) = self.stored(snapshot).await? else {
             return Ok(None);
         };
-        let catalog = encoding::decode_catalog(&self.chunks(&ids, snapshot).await?);
-        let catalog = catalog.map_err(|cause| self.unreadable(cause))?;
-        Ok(Some((Checkpoint { progress, catalog }, ids)))
+        let mut chunks = Chunks::default();
+        for id in self.chunk_ids().await? {
+            if let Some(node) = self.session.read(&self.paths.chunk(&id)).await? {
+                chunks.insert(&id, &node.data);
+            }
+        }
+        match StoredCatalog::read(stored, |id| chunks.get(id)) {
+            Ok(read) => Ok(Some(read)),
+            Err(cause) => Err(self.unless_replaced(cause, snapshot).await?),
+        }
+    }
+
+    pub(super) async fn chunk_ids(&self) -> Result<BTreeSet<String>> {
+        let names = self.session.children(&self.paths.chunks()).await?;
+        Ok((names.into_iter().filter(|id| encoding::is_chunk_id(id))).collect())
     }
 
     async fn chunks(&self, ids: &[String], snapshot: &Snapshot) -> Result<Vec<Chunk>> {
@@ -172,17 +181,25 @@ impl<'a> Nodes<'a> {
                     id: id.clone(),
                     bytes: node.data,
                 }),
-                None if self.head().await?.1 == snapshot.version => {
-                    return Err(
-                        self.unreadable(encoding::damaged(format!("chunk {id} is missing")))
-                    );
-                }
                 None => {
-                    let cause = "another instance replaced the checkpoint while it was being read";
-                    return Err(ZooKeeperError::Interrupted(cause.into()));
+                    let cause = encoding::damaged(format!("chunk {id} is missing"));
+                    return Err(self.unless_replaced(cause, snapshot).await?);
                 }
             }
         }
         Ok(chunks)
+    }
+
+    /// A chunk can be missing because the snapshot is out of date, and that is no damage.
+    async fn unless_replaced(
+        &self,
+        cause: FormatError,
+        snapshot: &Snapshot,
+    ) -> Result<ZooKeeperError> {
+        if self.head().await?.1 == snapshot.version {
+            return Ok(self.unreadable(cause));
+        }
+        let cause = "another instance replaced the checkpoint while it was being read";
+        Ok(ZooKeeperError::Interrupted(cause.into()))
     }
 }

@@ -12,7 +12,8 @@ use std::sync::Arc;
 
 use super::nodes::{Nodes, Snapshot};
 use crate::state::Checkpoint;
-use crate::state::encoding::{self, Stored};
+use crate::state::catalog::StoredCatalog;
+use crate::state::encoding;
 use crate::zookeeper::{Change, Kind, ZooKeeperError};
 
 /// Two are needed if an answer is lost, or if someone has deleted one of Canal's nodes.
@@ -25,13 +26,17 @@ type Result<T> = std::result::Result<T, ZooKeeperError>;
 struct View {
     snapshot: Snapshot,
     chunks: BTreeSet<String>,
+    /// All of its chunks are among `chunks`.
+    catalog: StoredCatalog,
+    /// Those of `chunks` that may no longer be used.
+    doubtful: BTreeSet<String>,
 }
 
 pub struct Writer {
     /// `None` from the start of a write until it is known to be done.
     view: Option<View>,
-    /// What was last read or written, with the ids of its catalog's chunks.
-    stored: Option<(Checkpoint, Vec<String>)>,
+    /// What was last read or written.
+    stored: Option<(Checkpoint, StoredCatalog)>,
 }
 
 fn fenced(nodes: &Nodes<'_>) -> ZooKeeperError {
@@ -86,14 +91,15 @@ impl Writer {
         for _ in 0..MAX_ATTEMPTS {
             let mut view = match self.view.take() {
                 Some(view) => view,
-                None => View::read(nodes).await?,
+                None => View::read(nodes, self.stored.as_ref().map(|(_, it)| it)).await?,
             };
-            let catalog = self.store_chunks(nodes, &mut view, checkpoint).await?;
+            view.store_chunks(nodes, checkpoint).await?;
             let mut changes = Vec::new();
             if mirrors {
                 changes = self.mirror(nodes, &mut view.snapshot, checkpoint).await?;
             }
-            if view.commit(nodes, &catalog, changes).await? {
+            if view.commit(nodes, changes).await? {
+                let catalog = view.catalog.clone();
                 (self.view, self.stored) = (Some(view), Some((checkpoint.clone(), catalog)));
                 return Ok(());
             }
@@ -102,46 +108,6 @@ impl Writer {
         Err(ZooKeeperError::Interrupted(format!(
             "someone else keeps changing the nodes under {path}"
         )))
-    }
-
-    /// Puts the checkpoint into the view's head, and creates the chunks that it needs. Returns those of the catalog.
-    async fn store_chunks(
-        &self,
-        nodes: &Nodes<'_>,
-        view: &mut View,
-        checkpoint: &Checkpoint,
-    ) -> Result<Vec<String>> {
-        let unwritable = |error| nodes.unreadable(encoding::damaged(error));
-        let is_stored = |(stored, ids): &&(Checkpoint, Vec<String>)| {
-            Arc::ptr_eq(&stored.catalog, &checkpoint.catalog)
-                && ids.iter().all(|id| view.chunks.contains(id))
-        };
-        let (catalog, mut chunks) = match self.stored.as_ref().filter(is_stored) {
-            Some((_, ids)) => (ids.clone(), Vec::new()),
-            None => {
-                let chunks = encoding::encode_catalog(&checkpoint.catalog).map_err(unwritable)?;
-                (
-                    chunks.iter().map(|chunk| chunk.id.clone()).collect(),
-                    chunks,
-                )
-            }
-        };
-        let progress = checkpoint.progress.clone();
-        let stored = Stored { progress, catalog };
-        let parts = stored
-            .encode()
-            .and_then(|bytes| view.snapshot.head.hold(&bytes));
-        chunks.extend(parts.map_err(unwritable)?);
-        for chunk in chunks {
-            if view.chunks.insert(chunk.id.clone()) {
-                let path = nodes.paths.chunk(&chunk.id);
-                nodes
-                    .session
-                    .create(&path, &chunk.bytes, Kind::Private)
-                    .await?;
-            }
-        }
-        Ok(stored.catalog)
     }
 
     /// Returns the changes to Canal's nodes, and creates those nodes that they need.
@@ -172,34 +138,57 @@ impl Writer {
 }
 
 impl View {
-    async fn read(nodes: &Nodes<'_>) -> Result<Self> {
+    async fn read(nodes: &Nodes<'_>, last: Option<&StoredCatalog>) -> Result<Self> {
         let snapshot = nodes.snapshot().await?;
         if snapshot.head.writer != nodes.session.id()? {
             return Err(fenced(nodes));
         }
-        let names = nodes.session.children(&nodes.paths.chunks()).await?;
-        let chunks = names
-            .into_iter()
-            .filter(|id| encoding::is_chunk_id(id))
-            .collect();
-        Ok(Self { snapshot, chunks })
+        let chunks = nodes.chunk_ids().await?;
+        // A write whose answer was lost may have removed some.
+        let whole = last.filter(|it| it.chunk_ids().all(|id| chunks.contains(id)));
+        Ok(Self {
+            snapshot,
+            catalog: whole.cloned().unwrap_or_default(),
+            doubtful: chunks.clone(),
+            chunks,
+        })
+    }
+
+    /// Puts the checkpoint into the head, and creates the chunks that it needs.
+    async fn store_chunks(&mut self, nodes: &Nodes<'_>, checkpoint: &Checkpoint) -> Result<()> {
+        let (head, mut chunks) = (&mut self.snapshot.head, Vec::new());
+        self.doubtful.extend(head.parts.iter().cloned());
+        let mut encode = || -> std::io::Result<_> {
+            let catalog = self.catalog.updated(&checkpoint.catalog, |chunk| {
+                chunks.push(chunk);
+                Ok(())
+            })?;
+            chunks.extend(head.hold(&catalog.with(&checkpoint.progress).encode()?)?);
+            Ok(catalog)
+        };
+        let catalog = encode().map_err(|error| nodes.unreadable(encoding::damaged(error)))?;
+        (self.doubtful).extend(self.catalog.unused_by(&catalog).cloned());
+        self.catalog = catalog;
+        for chunk in chunks {
+            if self.chunks.insert(chunk.id.clone()) {
+                let path = nodes.paths.chunk(&chunk.id);
+                (nodes.session.create(&path, &chunk.bytes, Kind::Private)).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Writes the head together with `changes`. Unless this returns true, the view is of no further use.
-    async fn commit(
-        &mut self,
-        nodes: &Nodes<'_>,
-        catalog: &[String],
-        mut changes: Vec<Change>,
-    ) -> Result<bool> {
+    async fn commit(&mut self, nodes: &Nodes<'_>, mut changes: Vec<Change>) -> Result<bool> {
         let Snapshot { head, version, .. } = &mut self.snapshot;
         changes.insert(
             0,
             Change::Set(nodes.paths.head(), nodes.encode(head)?, *version),
         );
         *version = version.map(|version| version.wrapping_add(1));
-        let is_unused = |id: &String| !catalog.contains(id) && !head.parts.contains(id);
-        let unused = self.chunks.extract_if(.., is_unused).take(MAX_REMOVALS);
+        (self.doubtful).retain(|id| !self.catalog.uses(id) && !head.parts.contains(id));
+        let unused = self.doubtful.extract_if(.., |_| true).take(MAX_REMOVALS);
+        let unused = unused.filter(|id| self.chunks.remove(id));
         changes.extend(unused.map(|id| Change::Delete(nodes.paths.chunk(&id))));
         nodes.session.commit(&changes).await
     }

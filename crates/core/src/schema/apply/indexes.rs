@@ -2,8 +2,8 @@
 
 use super::columns::{Slot, name_of, no_such_column};
 use crate::model::{ColumnKind, Index, IndexKind, Table, same_name};
-use crate::schema::catalog::Notes;
 use crate::schema::ddl::ast::{Clause, IndexSpec, Part, Result};
+use crate::schema::entry::Notes;
 
 const PRIMARY: &str = "PRIMARY";
 /// The servers allow 64, or 128 in a special build. Our limit also includes foreign keys.

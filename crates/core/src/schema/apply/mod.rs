@@ -13,13 +13,16 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 pub(super) use self::column_type::typed_column;
 pub use self::column_type::{quote_label, quote_labels};
 pub(super) use self::default::column_default;
 pub(super) use self::indexes::sort_indexes;
-use super::catalog::{Catalog, Entry};
+use super::catalog::Catalog;
 use super::ddl::Ddl;
 use super::ddl::ast::{Action, Alter, Encoding, Existing, Result, Source};
+use super::entry::{Entry, PackedEntry};
 use super::session::Dialect;
 use crate::model::{Lineage, TableName, Target};
 
@@ -123,14 +126,23 @@ impl Catalog {
         if_exists: bool,
         change: impl FnOnce(&mut Self),
     ) -> Target {
-        let before = self.entry(from).and_then(Entry::table).cloned();
-        let is_skipped = if_exists && self.entry(from).is_none();
+        let (entry, before) = (self.packed(from).cloned(), self.known(from));
+        let is_skipped = if_exists && entry.is_none();
         change(self);
+        // A table that stays as it was is the same `Arc` before and after.
+        let after = match (&entry, self.packed(to)) {
+            (Some(PackedEntry::Known(old)), Some(PackedEntry::Known(new)))
+                if Arc::ptr_eq(old, new) =>
+            {
+                before.clone()
+            }
+            _ => self.known(to),
+        };
         let name = self.stored(to);
         Target {
             renamed_from: Some(self.stored(from)).filter(|from| *from != name),
             before,
-            after: self.entry(to).and_then(Entry::table).cloned(),
+            after,
             database_charset: None,
             is_skipped,
             name,
@@ -146,7 +158,7 @@ impl Catalog {
     ) {
         // MariaDB logs IF NOT EXISTS only when it creates the table; MySQL logs it either way.
         if existing == Existing::Kept && !dialect.is_mariadb() {
-            if self.entry(name).is_some() {
+            if self.has(name) {
                 return;
             }
             if !self.has_database(&name.database) {
@@ -159,12 +171,13 @@ impl Catalog {
             Ok(Source::Definition(clauses)) => {
                 table::create(name, clauses, self.inherited(name, dialect), dialect)
                     .unwrap_or_else(Entry::Unknown)
+                    .into()
             }
-            Ok(Source::Query) => Entry::Unknown(
+            Ok(Source::Query) => PackedEntry::Unknown(
                 "it was made by a CREATE ... SELECT that is logged as a statement, without its columns"
                     .into(),
             ),
-            Err(why) => Entry::Unknown(why.clone()),
+            Err(why) => PackedEntry::Unknown(why.as_str().into()),
         };
         let lineage = match source {
             Ok(Source::Like(model)) => self.lineage_after(model),
@@ -173,7 +186,7 @@ impl Catalog {
         self.add_table(name, entry, lineage);
     }
 
-    fn add_table(&mut self, name: &TableName, entry: Entry, lineage: Lineage) {
+    fn add_table(&mut self, name: &TableName, entry: PackedEntry, lineage: Lineage) {
         self.note_leaving(name);
         self.put(name, entry);
         self.note_arrived(name, lineage, true);
@@ -189,13 +202,14 @@ impl Catalog {
         }
     }
 
-    fn copy_of(&self, model: &TableName) -> Entry {
-        match self.entry(model) {
-            Some(known @ Entry::Known { .. }) => known.clone(),
+    fn copy_of(&self, model: &TableName) -> PackedEntry {
+        match self.packed(model) {
+            Some(known @ PackedEntry::Known(_)) => known.clone(),
             _ => Entry::Unknown(format!(
                 "it was made as a copy of {:?}, whose definition was not known",
                 model.to_string()
-            )),
+            ))
+            .into(),
         }
     }
 
@@ -205,7 +219,7 @@ impl Catalog {
         let altered = self.change(name, new_name, alter.if_exists, |catalog| {
             catalog.note_altering(name, alter.clauses.as_deref().unwrap_or_default());
             if let Some(entry) = catalog.altered(alter, dialect) {
-                catalog.replace(name, entry);
+                catalog.replace(name, entry.into());
             }
             if let Some(to) = &alter.rename_to {
                 catalog.rename_table(name, to, alter.if_exists);
@@ -223,7 +237,8 @@ impl Catalog {
 
     /// `None` if the entry stays as it is.
     fn altered(&self, alter: &Alter, dialect: &Dialect) -> Option<Entry> {
-        let altered = match (self.entry(&alter.name), &alter.clauses) {
+        let entry = self.packed(&alter.name).map(PackedEntry::unpack);
+        let altered = match (&entry, &alter.clauses) {
             _ if alter.keeps_definition() => return None,
             (Some(Entry::Unknown(_)), _) => return None,
             (None, _) if alter.if_exists => return None,
@@ -248,10 +263,10 @@ impl Catalog {
     }
 
     fn rename_table(&mut self, from: &TableName, to: &TableName, if_exists: bool) {
-        let did_nothing = match self.entry(from) {
+        let did_nothing = match self.packed(from) {
             // If the table had existed, renaming it to a name in use would have failed.
-            Some(Entry::Unknown(_)) => if_exists && self.entry(to).is_some(),
-            Some(Entry::Known { .. }) => false,
+            Some(PackedEntry::Unknown(_)) => if_exists && self.has(to),
+            Some(PackedEntry::Known(_)) => false,
             None => if_exists,
         };
         let lineage = self.lineage_after(from);

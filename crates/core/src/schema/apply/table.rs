@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::columns::{self, Context, Slot, name_of};
 use super::{collation, implicit, indexes};
 use crate::model::{Collation, Index, IndexKind, Table, TableName, Versioning, same_name};
-use crate::schema::catalog::{Entry, Notes};
 use crate::schema::ddl::ast::{Clause, Encoding, Result, SystemTime};
+use crate::schema::entry::{Entry, Notes};
 use crate::schema::session::Dialect;
 
 /// The database defaults that a statement can refer to, where they are known.
