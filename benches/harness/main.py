@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from . import apply, avro, backfill, canal, chart, inspection, live, merge, peers, producer, report, shards
+from . import apply, avro, backfill, canal, catalog, chart, inspection, live, merge, peers, producer, report, shards
 from .builds import Builds, describe, find_others, release_build
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .java import class_path
@@ -41,6 +41,7 @@ GROUPS = {
     "apply": "oltp into a second server: towpath beside MySQL's replica",
     "merge": "oltp split over four servers and merged, beside one server",
     "holdback": "commit to stdout in a merge with an idle source",
+    "catalog": "CPU for a DDL statement in each store, and memory, with 500 and 50,000 tables",
     "report": "only writes the files again",
 }
 # They read oltp and bulk, and those that are chosen together run in turn.
@@ -94,6 +95,8 @@ class Bench:
                 load(name, self.options.scale)
             load_of(inspection.LOAD, inspection.WORKLOAD, self.options.scale)
             shards.load(self.options.scale)
+            for size in catalog.SIZES:
+                catalog.load(size, self.options.scale)
         if "inspect" in groups:
             self.compare(lambda binary: inspection.trials(binary, self.options.scale), peers=["mysqlbinlog"])
         if "apply" in groups:
@@ -112,6 +115,10 @@ class Bench:
         if "merge" in groups:
             with ExitStack() as servers:
                 trials = merge.catch_up(self.builds, self.options.flag, self.server_options, self.options.scale, self.kafka, servers)
+                self.results.take_turns(trials, self.options.runs)
+        if "catalog" in groups:
+            with ExitStack() as servers:
+                trials = catalog.trials(self.builds, self.options.flag, self.options.scale, self.kafka, self.work, servers)
                 self.results.take_turns(trials, self.options.runs)
         if "holdback" in groups:
             with ExitStack() as servers:
