@@ -103,6 +103,11 @@ impl Dump {
         }
     }
 
+    /// Frees the room that the last event took, if that was huge.
+    pub fn release(&mut self) {
+        self.packets.release();
+    }
+
     /// Waits for more of the log. It is safe to cancel.
     pub async fn fill(&mut self) -> Result<()> {
         self.packets.fill().await

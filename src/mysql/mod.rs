@@ -27,7 +27,7 @@ pub use login::{Credentials, PasswordSource};
 pub use objects::{Object, Objects};
 #[cfg(test)]
 pub use packet::READ_TIMEOUT;
-pub use prepared::{Commands, Parameter};
+pub use prepared::{Commands, Execution, Parameter};
 pub use readiness::Account;
 pub use retention::Retention;
 pub use role::Role;

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use super::{MysqlError, Result};
 use towpath_core::binlog::MAX_EVENT_BYTES;
 
-const HEADER: usize = 4;
+pub const HEADER: usize = 4;
 /// A packet of exactly this length continues in the next one.
 const FULL_PACKET: usize = 0xff_ffff;
 const BUFFER_BYTES: usize = 512 << 10;
@@ -98,7 +98,23 @@ impl Packets {
         Ok(self.take_payload()?.map(|payload| &self.buffer[payload]))
     }
 
+    /// Frees the room that a payload of several packets took, without waiting for the next read.
+    #[inline]
+    pub fn release(&mut self) {
+        if self.unread.start > FULL_PACKET {
+            self.shrink();
+        }
+    }
+
+    #[cold]
+    fn shrink(&mut self) {
+        self.buffer = self.buffer[self.unread.clone()].to_vec();
+        self.unread = 0..self.buffer.len();
+        self.buffer.resize(self.unread.end.max(BUFFER_BYTES), 0);
+    }
+
     fn take_payload(&mut self) -> Result<Option<Range<usize>>> {
+        self.release();
         let (mut end, mut parts) = (self.unread.start, 0);
         loop {
             let Some(&[a, b, c, sequence]) = self.buffer[end..self.unread.end].first_chunk() else {

@@ -8,9 +8,10 @@ use mysql_common::constants::ColumnType::{
 use mysql_common::io::BufMutExt;
 
 use super::connection::COM_QUERY;
-use super::packet::frame;
+use super::packet::{HEADER, frame};
 use super::{Connection, Result};
 use towpath_core::binlog::{DecodeError, Reader};
+use towpath_core::large;
 
 const COM_STMT_PREPARE: u8 = 0x16;
 const COM_STMT_EXECUTE: u8 = 0x17;
@@ -53,6 +54,13 @@ impl Parameter<'_> {
             }
         }
     }
+
+    /// As `put` for `Bytes`, without a second copy of a huge value.
+    pub fn put_owned(mut bytes: Vec<u8>, list: &mut Vec<u8>) {
+        list.extend([MYSQL_TYPE_BLOB as u8, 0]);
+        list.put_lenenc_int(bytes.len() as u64);
+        large::append_all(list, &mut bytes);
+    }
 }
 
 /// Commands that are sent in one write.
@@ -80,10 +88,34 @@ impl Commands {
         self.add(&[&[COM_STMT_CLOSE], &statement.to_le_bytes()]);
     }
 
-    /// `list` is from `Parameter::put`. Returns the size of the largest value or packet, which the server limits.
-    pub fn execute(&mut self, statement: u32, list: &[u8]) -> Result<usize, DecodeError> {
-        let id = statement.to_le_bytes();
-        let (mut nulls, mut types) = (Vec::new(), Vec::new());
+    /// Adds a part of a long value. The server sends no response to this.
+    pub fn long_part(&mut self, execution: &Execution<'_>, (parameter, part): LongPart<'_>) {
+        let (id, parameter) = (execution.statement.to_le_bytes(), parameter.to_le_bytes());
+        self.add(&[&[COM_STMT_SEND_LONG_DATA], &id, &parameter, part]);
+    }
+
+    /// Its long parts must have been added.
+    pub fn execute(&mut self, execution: &Execution<'_>) {
+        frame(&execution.payload, &mut 0, &mut self.framed);
+    }
+}
+
+/// A parameter's number, and a part of its value.
+pub type LongPart<'a> = (u16, &'a [u8]);
+
+/// A statement with its values. The long ones stay borrowed, so that they can be sent a part at a time.
+pub struct Execution<'a> {
+    statement: u32,
+    payload: Vec<u8>,
+    pub long_parts: Vec<LongPart<'a>>,
+    /// The size of the largest value or packet, which the server limits.
+    pub size: usize,
+}
+
+impl<'a> Execution<'a> {
+    /// `list` is from `Parameter::put`.
+    pub fn new(statement: u32, list: &'a [u8]) -> Result<Self, DecodeError> {
+        let (mut nulls, mut types, mut long_parts) = (Vec::new(), Vec::new(), Vec::new());
         let mut values = Vec::with_capacity(list.len().min(LONG_PART_BYTES));
         let (mut reader, mut largest) = (Reader::new(list), 0);
         while !reader.is_empty() {
@@ -102,17 +134,18 @@ impl Commands {
                     values.put_lenenc_str(bytes);
                     continue;
                 }
-                let parameter = (index as u16).to_le_bytes();
-                for part in bytes.chunks(LONG_PART_BYTES) {
-                    self.add(&[&[COM_STMT_SEND_LONG_DATA], &id, &parameter, part]);
-                }
+                long_parts.extend(bytes.chunks(LONG_PART_BYTES).map(|it| (index as u16, it)));
             }
         }
-        let header = execute_header(id);
+        let header = execute_header(statement.to_le_bytes());
         let has_types: &[u8] = if types.is_empty() { &[] } else { &[1] };
-        let before = self.bytes();
-        self.add(&[&header, &nulls, has_types, &types, &values]);
-        Ok(largest.max(self.bytes() - before))
+        let payload = [&header[..], &nulls, has_types, &types, &values].concat();
+        Ok(Self {
+            statement,
+            size: largest.max(HEADER + payload.len()),
+            payload,
+            long_parts,
+        })
     }
 }
 

@@ -44,7 +44,10 @@ impl Server {
             match packets.buffered()? {
                 None => packets.fill().await?,
                 Some(row @ [0x00, ..]) if take(row) => {}
-                Some([0x00, ..]) => return Ok(false),
+                Some([0x00, ..]) => {
+                    packets.release();
+                    return Ok(false);
+                }
                 Some([0xfe, ..]) => break,
                 Some(other) => return Err(MysqlError::from_packet(other)),
             }

@@ -106,7 +106,10 @@ impl Job {
                 let state = self.commits.pop_front_if(|(at, _)| *at == index);
                 out.end_span(open.take(), true, state.map(|(_, state)| state));
             }
-            if out.records.bytes.len() >= PIECE_BYTES && self.next_item < self.batch.items.len() {
+            // Without a piece for the last commit, a batch with a huge row is freed before its record is sent.
+            let is_at_the_end =
+                || matches!(self.batch.items[self.next_item..], [] | [Item::Commit]);
+            if out.records.bytes.len() >= PIECE_BYTES && !is_at_the_end() {
                 out.end_span(open.clone(), false, None);
                 self.batch.continues = open;
                 return Ok(Some(self));

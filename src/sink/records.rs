@@ -11,6 +11,7 @@ use super::{
 };
 use crate::state::{Acknowledged, Checkpoint, Counters};
 use towpath_core::format::{self, Encoder, Output, Record, Records, SchemaRegistry};
+use towpath_core::large::{self, LARGE_BYTES};
 use towpath_core::model::{Position, SourcePosition, Transaction};
 use towpath_core::route::{ExposureGuard, LogicalTables, Shards, TopicRegistry};
 
@@ -198,7 +199,7 @@ impl<T: Transport> Dispatcher<T> {
         self.remove_oversized(encoded)?;
         let mut start = 0;
         for span in &mut encoded.spans {
-            self.deliver_span(&encoded.records, start..span.end, span)?;
+            self.deliver_span(&mut encoded.records, start..span.end, span)?;
             if let Some(checkpoint) = span.checkpoint.take() {
                 self.mark(*checkpoint)?;
             }
@@ -220,6 +221,8 @@ impl<T: Transport> Dispatcher<T> {
             };
             self.transport.send(&encoded.records, record, header)?;
         }
+        // A mark may wait until the transport has compressed and sent its own copy.
+        large::clear(&mut encoded.records.bytes);
         self.mark(checkpoint)
     }
 
@@ -307,7 +310,12 @@ impl<T: Transport> Dispatcher<T> {
         Ok(())
     }
 
-    fn deliver_span(&mut self, records: &Records, range: Range<usize>, span: &Span) -> Result<()> {
+    fn deliver_span(
+        &mut self,
+        records: &mut Records,
+        range: Range<usize>,
+        span: &Span,
+    ) -> Result<()> {
         let transaction = &span.transaction;
         let list = &records.list[range];
         if let Some(held) = self.held.take_if(|_| span.commits || !list.is_empty()) {
@@ -322,7 +330,14 @@ impl<T: Transport> Dispatcher<T> {
         if span.commits {
             return self.send_record(records, newest, transaction, true);
         }
-        self.held = Some(copy_of(records, newest));
+        self.held = Some(match newest.value.as_ref().map_or(0, Range::len) {
+            ..LARGE_BYTES => copy_of(records, newest),
+            // Nothing in the piece comes after the span of an open transaction.
+            _ => Records {
+                list: vec![newest.clone()],
+                ..std::mem::take(records)
+            },
+        });
         Ok(())
     }
 

@@ -105,6 +105,10 @@ impl BinlogStream {
                 Ok(None) if self.assembler.is_between_transactions() => {}
                 Ok(None) => continue,
                 Ok(Some(group)) => {
+                    // No smaller event follows a compressed transaction to take its place.
+                    if event.header.kind == kind::TRANSACTION_PAYLOAD {
+                        self.dump.release();
+                    }
                     if group.transaction.gtid.is_some() && cursor.gtids.is_none() {
                         cursor.gtids = self.suspended_gtids.take();
                     }

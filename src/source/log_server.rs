@@ -93,6 +93,9 @@ pub trait EventReader {
     /// The next event that has arrived whole: `None` if there is none yet, empty at the end of the dump.
     fn buffered(&mut self) -> Result<Option<&[u8]>, MysqlError>;
 
+    /// May free the last event now, and not only at the next call of `buffered`.
+    fn release(&mut self) {}
+
     /// Waits for more events. Nothing is lost if it is cancelled.
     async fn fill(&mut self) -> Result<(), MysqlError>;
 }

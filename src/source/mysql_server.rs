@@ -157,6 +157,10 @@ impl EventReader for Dump {
         Dump::buffered(self)
     }
 
+    fn release(&mut self) {
+        Dump::release(self);
+    }
+
     async fn fill(&mut self) -> Result<(), MysqlError> {
         Dump::fill(self).await
     }

@@ -237,3 +237,32 @@ fn a_copied_row_over_the_limit_stops_the_pipeline_while_writes_go_on() {
     let log = running.wait().exits_with(1, &["d.t (key id=1)"]).stderr;
     assert_eq!(log.matches("singly").count(), 1, "{log}");
 }
+
+#[test]
+fn values_longer_than_a_packet_arrive_whole_from_the_log_and_from_a_backfill() {
+    let (source, target) = std::thread::scope(|scope| {
+        let target = scope.spawn(|| Server::start(Flavor::Mysql84, &[]));
+        (Server::start(Flavor::Mysql84, &[]), target.join().unwrap())
+    });
+    let is_shop = |database: &str| database == "shop";
+    let (printed, applied) = (shop::pipeline(&source), Pipeline::new(&source.url()));
+    let to_target = ["--sink", &target.url()];
+    applied.run_to_end(&to_target).success();
+    source.sql(
+        "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, b LONGBLOB, t LONGTEXT, j JSON);
+         SET @long = CONCAT('head', REPEAT('0123456789abcdefg', 1000000), 'foot');
+         BEGIN;
+         INSERT INTO shop.t VALUES (1, 'a', 'b', '[]'), (2, NULL, NULL, JSON_ARRAY(@long, 1)), (3, 'c', 'd', '{}');
+         COMMIT;
+         SET binlog_transaction_compression = ON;
+         INSERT INTO shop.t VALUES (4, LEFT(@long, 5000000), RIGHT(@long, 12000000), '7');
+         INSERT INTO shop.t VALUES (5, 'e', 'f', '8')",
+    );
+    let snapshot = Oracle::new(&source, is_shop).snapshot();
+    snapshot.assert_built_by(&printed.run_to_end(&[]).success().messages());
+    let copied = Pipeline::new(&source.url()).run_to_end(&["--backfill"]);
+    snapshot.assert_built_by(&copied.success().messages());
+    applied.run_to_end(&to_target).success();
+    let sums = "SELECT id, MD5(b), MD5(t), MD5(j) FROM shop.t ORDER BY id";
+    assert_eq!(target.rows(sums), source.rows(sums));
+}

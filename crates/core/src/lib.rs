@@ -7,6 +7,7 @@ pub mod copied;
 pub mod format;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
+pub mod large;
 pub mod model;
 pub mod route;
 pub mod schema;

@@ -20,6 +20,7 @@ use crate::sink::Item;
 use crate::state::Checkpoint;
 use towpath_core::binlog::Rows;
 use towpath_core::copied::CopiedRows;
+use towpath_core::large;
 use towpath_core::model::{
     Change, Operation, Origin, Statement, StatementKind, Table, Transaction, Value,
 };
@@ -154,6 +155,7 @@ impl BatchApplier {
             )?,
             Item::CopyStart(_) | Item::CopyEnd(_) | Item::Commit => {}
         }
+        large::release(&mut self.arena);
         Ok(())
     }
 

@@ -272,12 +272,12 @@ impl Clause {
         if target.is_json {
             json::typed_values(document, &mut |path, typed| patches.patch(path, typed))?;
         }
+        Parameter::put_owned(text, &mut self.values);
         if patches.sql.is_empty() {
-            self.bind(UTF8, Parameter::Bytes(&text));
+            self.text(&[UTF8]);
             return Ok(());
         }
-        self.text(&["JSON_SET("]);
-        self.bind(UTF8, Parameter::Bytes(&text));
+        self.text(&["JSON_SET(", UTF8]);
         self.text(&[&patches.sql, ")"]);
         self.values.extend(patches.values);
         self.typed_json_values = patches.typed_json_values;

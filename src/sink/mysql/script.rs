@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::link::Link;
 use super::{Result, TargetError};
-use crate::mysql::{Commands, MysqlError};
+use crate::mysql::{Commands, Execution, MysqlError};
 use towpath_core::model::{TableName, Timestamp};
 
 /// The responses must fit in the socket's buffers, because none is read while a window is being sent.
@@ -186,11 +186,18 @@ impl Script {
             Some(statement) => *statement,
             None => self.prepare(sql, &check)?,
         };
-        let size = self.commands.execute(statement, values)?;
-        let limit = self.link.max_packet;
+        let execution = Execution::new(statement, values)?;
+        let (size, limit) = (execution.size, self.link.max_packet);
         if size > limit {
             return Err(check.explain(TargetError::TooLarge { size, limit }));
         }
+        for part in &execution.long_parts {
+            self.commands.long_part(&execution, *part);
+            if self.commands.bytes() >= WINDOW_BYTES {
+                self.send()?;
+            }
+        }
+        self.commands.execute(&execution);
         self.queued.push(check);
         if self.queued.len() >= WINDOW_STATEMENTS || self.commands.bytes() >= WINDOW_BYTES {
             self.send()?;

@@ -85,6 +85,11 @@ impl Field {
             Self::Year => reader.take(2),
             Self::Float => reader.take(4),
             Self::Double => reader.take(8),
+            Self::Json if reader.rest().first() == Some(&json::LONG_PRINTED) => {
+                let with_length = reader.rest();
+                reader.packed_bytes()?;
+                Ok(&with_length[..with_length.len() - reader.rest().len()])
+            }
             _ => reader.packed_bytes(),
         }
     }

@@ -12,7 +12,7 @@ mod typed;
 mod whole_doubles;
 
 pub use diff::apply_diff;
-pub use printed::printed_document;
+pub use printed::{LONG_PRINTED, printed_document};
 pub use text::{JsonStyle, write_quoted, write_text};
 pub use typed::{Typed, typed_values};
 pub use whole_doubles::whole_doubles_as_integers;

@@ -1,7 +1,7 @@
 //! A binary document as the text that the server prints.
 
 use super::binary::{self, Element, counted_bytes};
-use super::printed::PRINTED;
+use super::printed::printed_text;
 use super::{MAX_DEPTH, malformed, scalar, too_deep};
 use crate::binlog::{DecodeError, Reader, Result};
 
@@ -30,9 +30,9 @@ struct Printer<'o, const QUOTED: bool> {
 
 impl<const QUOTED: bool> Printer<'_, QUOTED> {
     fn document(&mut self, document: &[u8]) -> Result<()> {
-        match document {
-            [PRINTED, text @ ..] => self.printed(text),
-            _ => self.element(Element::root(document)?, 0),
+        match printed_text(document) {
+            Some(text) => self.printed(text),
+            None => self.element(Element::root(document)?, 0),
         }
     }
 

@@ -1,7 +1,7 @@
 //! Finds the values of a document that a server would not restore by parsing its text.
 
 use super::binary::{self, Element, counted_bytes};
-use super::printed::PRINTED;
+use super::printed::printed_text;
 use super::{MAX_DEPTH, malformed, scalar, too_deep};
 use crate::binlog::{Reader, Result};
 
@@ -20,9 +20,9 @@ pub enum Typed<'a> {
 
 /// Calls `found` with each such value and its path.
 pub fn typed_values(document: &[u8], found: &mut dyn FnMut(&[u8], Typed<'_>)) -> Result<()> {
-    match document {
-        [PRINTED, ..] => Ok(()),
-        _ => visit(Element::root(document)?, &mut Vec::new(), found),
+    match printed_text(document) {
+        Some(_) => Ok(()),
+        None => visit(Element::root(document)?, &mut Vec::new(), found),
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::format::encode::event::oversized_row;
 use crate::format::{Oversized, Result};
+use crate::large;
 use crate::model::{Change, Operation};
 use crate::route::{Partition, Partitioner, Route};
 
@@ -29,8 +30,8 @@ pub struct StagedRow {
 
 impl Staged {
     pub fn clear(&mut self) {
-        self.data.clear();
-        self.old.clear();
+        large::clear(&mut self.data);
+        large::clear(&mut self.old);
         self.rows.clear();
         self.has_move = false;
     }

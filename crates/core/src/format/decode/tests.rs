@@ -8,7 +8,9 @@ use crate::format::testing::{
     Step, column, inserts, order, orders, output_of, send, statement, table,
 };
 use crate::format::{FormatKind, Output};
+use crate::large::LARGE_BYTES;
 use crate::model::{Change, ColumnKind, Date, StatementKind, Time, Timestamp, Value};
+use crate::route::PartitionBy;
 
 fn each_format() -> impl Iterator<Item = Output> {
     FormatKind::ALL.iter().copied().map(output_of)
@@ -113,6 +115,62 @@ fn every_type_of_key_reads_back_from_every_format() {
                 output.decoder().read(sent.bytes(), &mut cells).unwrap();
             }
             assert_eq!(values, [Some(value)], "{declared} in {:?}", output.kind);
+        }
+    }
+}
+
+/// The notes of each change, with the one before an update first.
+struct Notes(Vec<Vec<u8>>);
+
+impl Listener for Notes {
+    fn table(&mut self, _: &str, _: &str) -> bool {
+        true
+    }
+
+    fn row(&mut self, change: RowChange<'_>) {
+        let images = match change {
+            RowChange::Insert(image) | RowChange::Delete(image) => vec![image],
+            RowChange::Update { before, after } => vec![before, after],
+        };
+        let notes = images.iter().flatten().filter(|(name, _)| name == "note");
+        (self.0).extend(notes.map(|(_, cell)| cell.bytes().unwrap().to_vec()));
+    }
+
+    fn statement(&mut self, _: &str, _: &str) {}
+
+    fn truncate(&mut self, _: &str, _: &str) {}
+}
+
+#[test]
+fn huge_rows_among_small_ones_read_back_from_every_format() {
+    let [old, new] = ["0123456", "abcdefg"].map(|it| it.repeat(LARGE_BYTES / 7 + 1));
+    let (table, notes) = (orders(), ["small", &old, &old, &new, "last"]);
+    let rows = notes.map(|note| order(1, "1.50", note));
+    let update = [Change::Update {
+        before: &rows[2],
+        after: &rows[3],
+    }];
+    let (first, last) = (inserts(&rows[..2]), inserts(&rows[4..]));
+    let steps = [&first[..], &update, &last].map(|changes| Step::Rows(&table, changes));
+    // A huge row stays in the message of a small one, moves on to the next, or waits for its partition.
+    let variants = [
+        (usize::MAX / 2, None),
+        (old.len(), None),
+        (usize::MAX / 2, Some(PartitionBy::PrimaryKey)),
+    ];
+    for mut output in each_format() {
+        let has_whole_transactions = output.kind == FormatKind::DrainerProto;
+        for variant in variants {
+            if has_whole_transactions && variant.1.is_some() {
+                continue;
+            }
+            (output.max_record_bytes, output.routing.partition_by) = variant;
+            let mut read = Notes(Vec::new());
+            for sent in send(&output, &steps) {
+                output.decoder().read(sent.bytes(), &mut read).unwrap();
+            }
+            let is_equal = read.0 == notes.map(str::as_bytes);
+            assert!(is_equal, "{:?} with {variant:?}", output.kind);
         }
     }
 }

@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use super::mask;
 use crate::format::text::value::write_plain;
 use crate::format::{Legacy, Oversized, Result, RowSource};
+use crate::large;
 use crate::model::{Change, CopyKind, Operation, Origin, Statement, TableName, Transaction, Value};
 use crate::route::Route;
 
@@ -31,6 +32,15 @@ pub struct Scratch {
     decoded: Bump,
     rewritten: Bump,
     text: Vec<u8>,
+}
+
+impl Scratch {
+    /// Frees what a huge row has left.
+    pub fn release(&mut self) {
+        large::release(&mut self.decoded);
+        large::release(&mut self.rewritten);
+        large::clear(&mut self.text);
+    }
 }
 
 pub struct Event<'a, P> {

@@ -168,7 +168,9 @@ impl<W: RecordWriter> Encoder for RoutingEncoder<W> {
             sql,
             sql_is_new,
         };
-        self.writer.rows(&event, out).map_err(with_table)
+        let written = self.writer.rows(&event, out);
+        self.scratch.get_mut().release();
+        written.map_err(with_table)
     }
 
     fn statement(

@@ -15,6 +15,7 @@ use crate::format::encode::writer::{Ddl, RecordWriter};
 use crate::format::proto::canal::EventType;
 use crate::format::text::{Put, json};
 use crate::format::{Output, Oversized, Records, Result};
+use crate::large;
 use crate::model::{Operation, Statement, StatementKind, TableName, Transaction};
 use crate::route::{Destination, Partition, Route};
 
@@ -138,12 +139,12 @@ impl CanalJsonWriter {
         let (operation, partition) = (message.operation, message.partition);
         let data_start = message.start + OPENING.len();
         if row_start > data_start && out.bytes.len() - data_start + self.old.len() > state.room {
-            self.carried.clear();
-            self.carried.put(&out.bytes[row_start..]);
+            let row = row_start..out.bytes.len();
+            large::append(&mut self.carried, &mut out.bytes, row);
             out.bytes.truncate(row_start);
             self.close(state, old_start, out);
             self.begin_row(state, operation, partition, out);
-            out.bytes.put(&self.carried);
+            large::append_all(&mut out.bytes, &mut self.carried);
         }
         if let Some(message) = &mut state.open {
             message.oversized = oversized;
@@ -170,7 +171,6 @@ impl CanalJsonWriter {
         let event = state.event;
         let (plan, route) = (&event.table.plan, &event.table.route);
         let mut staged = std::mem::take(&mut self.staged);
-        staged.clear();
         event.for_each_change(|change| {
             let partition = self.partitions.choose(event, change)?;
             plan.find_shape(change.row(), &mut self.shape);
@@ -181,10 +181,11 @@ impl CanalJsonWriter {
         staged.group_by_partition();
         for row in staged.rows.drain(..) {
             let starts = self.begin_row(state, row.operation, row.partition, out);
-            out.bytes.put(&staged.data[row.data]);
-            self.old.put(&staged.old[row.old]);
+            large::append(&mut out.bytes, &mut staged.data, row.data);
+            large::append(&mut self.old, &mut staged.old, row.old);
             self.end_row(state, starts, row.oversized, out);
         }
+        staged.clear();
         self.staged = staged;
         Ok(())
     }
@@ -202,12 +203,12 @@ impl CanalJsonWriter {
         plan.write_before_old(bytes, &self.shape);
         if message.operation == Operation::Update {
             bytes.push(b'[');
-            bytes.put(&self.old[..old_length]);
+            large::append(bytes, &mut self.old, 0..old_length);
             bytes.close_list(b']');
         } else {
             bytes.put("null");
         }
-        self.old.drain(..old_length);
+        self.old.drain(..old_length.min(self.old.len()));
         plan.write_after_old(bytes, &self.shape);
         write_ts_and_type(bytes, now, EventType::of_rows(message.operation));
         let to = route.destination(message.operation, message.partition);
@@ -277,7 +278,7 @@ impl RecordWriter for CanalJsonWriter {
             sql: event.sql.filter(|_| event.sql_is_new),
             open: None,
         };
-        self.old.clear();
+        large::clear(&mut self.old);
         if event.table.route.hashes_rows_as_canal() {
             self.write_by_partition(&mut state, out)?;
         } else {

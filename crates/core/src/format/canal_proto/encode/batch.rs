@@ -5,6 +5,7 @@ use crate::format::encode::protobuf::Protobuf;
 use crate::format::proto::canal::PacketType;
 use crate::format::text::Put;
 use crate::format::{Output, Oversized, Records};
+use crate::large;
 use crate::model::TableName;
 use crate::route::{Destination, Partition};
 
@@ -62,19 +63,19 @@ impl Batches {
         }
     }
 
-    /// `describe_oversized` is called for an entry that may be too large for a record even on its own.
+    /// Leaves `entry` empty. `describe_oversized` is called for an entry that may be too large for a record even on its own.
     pub fn add(
         &mut self,
         destination: &Destination,
-        entry: &[u8],
+        entry: &mut Vec<u8>,
         describe_oversized: impl FnOnce() -> Box<Oversized>,
         out: &mut Records,
     ) {
         if self.sends_entries {
             let key = out.bytes.len()..out.bytes.len() + self.label.len();
             out.bytes.put(&self.label);
-            out.bytes.put(entry);
             let oversized = (entry.len() > self.max_bytes).then(describe_oversized);
+            large::append_all(&mut out.bytes, entry);
             return out.add(destination.clone(), Some(key.clone()), key.end, oversized);
         }
         // Two hashes may map to the same partition. Two open batches could then reorder its records.
@@ -96,8 +97,8 @@ impl Batches {
             });
             self.open.len() - 1
         });
-        self.open[index].entries.put(entry);
         self.bytes += entry.len();
+        large::append_all(&mut self.open[index].entries, entry);
     }
 
     /// Leaves at most this destination's batch open.
@@ -108,20 +109,19 @@ impl Batches {
     }
 
     pub fn flush(&mut self, out: &mut Records) {
-        for batch in self.open.drain(..) {
+        for mut batch in self.open.drain(..) {
             let (start, bytes) = (out.bytes.len(), &mut out.bytes);
 
             bytes.nonzero(2, self.is_routed.into());
             bytes.varint(3, PacketType::Messages as u64);
             let body = bytes.open(5, batch.entries.len());
             bytes.nonzero(1, if self.is_routed { 0 } else { self.id });
-            bytes.put(&batch.entries);
+            large::append_all(bytes, &mut batch.entries);
             bytes.close(body);
             let is_too_long = bytes.len() - start > batch.destination.topic.limit(self.max_bytes);
             let oversized = batch.oversized.filter(|_| is_too_long);
             out.add(batch.destination, None, start, oversized);
             self.spare = batch.entries;
-            self.spare.clear();
         }
         self.bytes = 0;
     }

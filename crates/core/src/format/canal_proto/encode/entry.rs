@@ -99,13 +99,21 @@ impl EntryWriter {
         });
     }
 
-    pub fn rows(&self, out: &mut Vec<u8>, subject: Subject<'_>, table_id: u64, rows: &[u8]) {
+    /// `write_rows` appends `length` bytes.
+    pub fn rows(
+        &self,
+        out: &mut Vec<u8>,
+        subject: Subject<'_>,
+        table_id: u64,
+        length: usize,
+        write_rows: impl FnOnce(&mut Vec<u8>),
+    ) {
         let (kind, origin) = (EntryType::Rowdata, subject.origin);
-        self.entry(out, kind, origin, Some(subject), rows.len(), |out| {
+        self.entry(out, kind, origin, Some(subject), length, |out| {
             out.nonzero(1, table_id);
             out.varint(2, subject.event_type as u64);
             out.varint(10, 0);
-            out.put(rows);
+            write_rows(out);
         });
     }
 

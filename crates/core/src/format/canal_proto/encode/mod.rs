@@ -19,6 +19,7 @@ use crate::format::encode::partition::Partitions;
 use crate::format::encode::writer::{Ddl, RecordWriter};
 use crate::format::proto::canal::EventType;
 use crate::format::{Output, Records, Result};
+use crate::large;
 use crate::model::{Operation, Statement, TableName, Transaction};
 use crate::route::{Destination, Partition, Route, Router};
 
@@ -63,10 +64,9 @@ impl CanalProtoWriter {
         out: &mut Records,
         write: impl FnOnce(&EntryWriter, &mut Vec<u8>),
     ) {
-        self.entry.clear();
         write(&self.writer, &mut self.entry);
         self.batches
-            .add(destination, &self.entry, || oversized_table(name), out);
+            .add(destination, &mut self.entry, || oversized_table(name), out);
     }
 
     fn add_statement(
@@ -151,9 +151,10 @@ impl CanalProtoWriter {
                 event_type: EventType::of_rows(first.operation),
                 row_count: Some(if is_by_row { total } else { count }),
             };
-            self.entry.clear();
             self.writer
-                .rows(&mut self.entry, subject, table_id, &staged.data[data]);
+                .rows(&mut self.entry, subject, table_id, data.len(), |entry| {
+                    large::append(entry, &mut staged.data, data)
+                });
             let destination = route.destination(first.operation, first.partition);
             let describe = || (first.oversized).unwrap_or_else(|| oversized_table(subject.name));
             if staged.has_move {
@@ -161,7 +162,8 @@ impl CanalProtoWriter {
             }
             self.batches
                 .label(EntryKind::Other, event.origin.length, [subject.name]);
-            self.batches.add(&destination, &self.entry, describe, out);
+            self.batches
+                .add(&destination, &mut self.entry, describe, out);
         }
         if ends_batches {
             self.batches.flush(out);
@@ -198,7 +200,6 @@ impl RecordWriter for CanalProtoWriter {
         let overhead = self.writer.max_overhead(event.origin, &route.table.name);
         let room = route.least_limit(self.max_bytes).saturating_sub(overhead);
         let mut staged = std::mem::take(&mut self.staged);
-        staged.clear();
         event.for_each_change(|change| {
             let partition = self.partitions.choose(event, change)?;
             staged.add(route, change, partition, room, |data, _| {
@@ -209,6 +210,7 @@ impl RecordWriter for CanalProtoWriter {
             self.add_preamble(event, first, out);
         }
         self.add_rows(event, &mut staged, room, out);
+        staged.clear();
         self.staged = staged;
         Ok(())
     }

@@ -16,6 +16,7 @@ use crate::format::encode::protobuf::{Open, Protobuf};
 use crate::format::encode::writer::{Ddl, RecordWriter, subject};
 use crate::format::text::Put;
 use crate::format::{Output, Oversized, Records, Result};
+use crate::large;
 use crate::model::Transaction;
 use crate::route::{Destination, Partition, Route, Topic};
 
@@ -133,7 +134,7 @@ impl DrainerWriter {
             message.open = open_table(&mut message.tables);
             message.last = table.clone();
         }
-        message.tables.put(&self.mutation);
+        large::append_all(&mut message.tables, &mut self.mutation);
         message
     }
 
@@ -143,13 +144,13 @@ impl DrainerWriter {
             message.close_table();
             let start = out.bytes.len();
             self.write_envelope(&mut out.bytes, false, transaction);
-            out.bytes.bytes(3, &message.tables);
+            out.bytes.announce(3, message.tables.len());
+            large::append_all(&mut out.bytes, &mut message.tables);
             let is_too_long = out.bytes.len() - start > message.to.topic.limit(self.max_bytes);
             let large_row = message.large_row.filter(|_| is_too_long);
             let oversized = large_row.or_else(|| self.overflow.clone());
             out.add(message.to, None, start, oversized);
             self.spare = message.tables;
-            self.spare.clear();
         }
         self.pending = pending;
         (self.pending_bytes, self.pending_limit) = (0, 0);

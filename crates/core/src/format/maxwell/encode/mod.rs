@@ -20,6 +20,7 @@ use crate::format::encode::writer::{Ddl, RecordWriter};
 use crate::format::text::json::{gtid_or_null, jackson_inside, quoted, string_member};
 use crate::format::text::{Put, random_uuid};
 use crate::format::{Output, Record, Records, Result};
+use crate::large;
 use crate::model::{CopyMark, Origin, Transaction, Value};
 use crate::route::{Destination, Kind, Partition, Route, TextHash};
 
@@ -105,8 +106,9 @@ impl MaxwellWriter {
             return;
         };
         let key = record.key.clone().unwrap_or_default();
-        self.held_bytes.clear();
-        self.held_bytes.put(&out.bytes[key.start..]);
+        let whole = key.start..out.bytes.len();
+        large::clear(&mut self.held_bytes);
+        large::append(&mut self.held_bytes, &mut out.bytes, whole);
         out.bytes.truncate(key.start);
         let xoffset = xoffset.start - key.start..xoffset.end - key.start;
         self.held = Some(Held {
@@ -128,7 +130,8 @@ impl MaxwellWriter {
         } else if self.options.has(Field::Commit) {
             out.bytes.put(COMMIT);
         }
-        out.bytes.put(&self.held_bytes[xoffset.end..]);
+        let rest = xoffset.end..self.held_bytes.len();
+        large::append(&mut out.bytes, &mut self.held_bytes, rest);
         out.list.push(Record {
             key: Some(start..start + key_length),
             value: Some(start + key_length..out.bytes.len()),
