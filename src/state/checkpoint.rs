@@ -11,8 +11,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backfill, Counters, Departure, Destinations, Generation, Merge, Owner, PreparedXa, Shape,
-    SourceIdentity, Stage, ZooKeeperMark,
+    Backfill, Counters, DeferredSearch, Departure, Destinations, Generation, Merge, Owner,
+    PreparedXa, Shape, SourceIdentity, Stage, ZooKeeperMark,
 };
 use towpath_core::model::{Cursor, LogFile, Position};
 use towpath_core::schema::Catalog;
@@ -59,6 +59,9 @@ pub struct Progress {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archive: Option<ArchiveEnd>,
     pub prepared: Vec<PreparedXa>,
+    /// It belongs to the catalog, and goes wherever that goes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_search: Option<Arc<DeferredSearch>>,
     /// The latest ones. Add to them with `record_gap`.
     pub gaps: Arc<Vec<Gap>>,
     #[serde(default)]
@@ -91,6 +94,7 @@ impl Progress {
             destinations: Arc::default(),
             archive: None,
             prepared: Vec::new(),
+            deferred_search: None,
             gaps: Arc::default(),
             unlisted_gaps: 0,
             skips: Arc::default(),

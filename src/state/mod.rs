@@ -34,5 +34,7 @@ pub use saver::Saver;
 #[cfg(test)]
 pub use saver::{ChooseCheckpoint, Disk};
 pub use seed::Seed;
-pub use source::{Membership, Merge, MergedSource, PreparedXa, SourceIdentity};
+pub use source::{
+    DeferredSearch, LogPoint, Membership, Merge, MergedSource, PreparedXa, SourceIdentity,
+};
 pub use zookeeper_mark::{Stage, ZooKeeperMark};

@@ -1,12 +1,12 @@
 //! The parts of a checkpoint that describe a source, or the sources of a merge. The serde form is stored data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Backfill, SourceDeparture};
-use towpath_core::model::Cursor;
+use towpath_core::model::{Cursor, GtidSet, Position};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceIdentity {
@@ -23,6 +23,24 @@ pub struct SourceIdentity {
 pub struct PreparedXa {
     pub id: String,
     pub before: Cursor,
+}
+
+/// The catalog is as of the position only for `databases`. The rest is as `server` showed it between `read_at` and `end`,
+/// and the log up to `end` has not been searched for DDL on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeferredSearch {
+    /// As in `SourceIdentity`.
+    pub server: String,
+    /// Folded as in the catalog.
+    pub databases: BTreeSet<String>,
+    pub read_at: LogPoint,
+    pub end: LogPoint,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogPoint {
+    pub position: Position,
+    pub gtids: Option<GtidSet>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +71,8 @@ pub struct MergedSource {
     pub replica_id: u32,
     pub cursor: Cursor,
     pub prepared: Vec<PreparedXa>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deferred_search: Option<Arc<DeferredSearch>>,
     pub gap_count: u64,
     pub skip_count: u64,
     /// As `Skips::servers`.

@@ -10,7 +10,7 @@ use crate::error::{PipelineError, Result};
 use crate::settings::{OnHazard, Settings, TransactionName};
 use crate::source::Source;
 use crate::source::reach::Reach;
-use crate::source::schema_recovery::{Definitions, Place, anticipate_renames};
+use crate::source::schema_recovery::{Definitions, Place, anticipate_renames, search_if_needed};
 use crate::source::xa::{self, Prepared};
 use crate::state::{Checkpoint, PreparedXa, Skip, Skips};
 use towpath_core::model::{Statement, Transaction};
@@ -43,6 +43,11 @@ impl Interpreter {
         context: &Context<'_>,
     ) -> Result<Option<Committed>> {
         let settings = context.settings;
+        if state.progress.deferred_search.is_some() {
+            let is_first = !self.has_looked_ahead;
+            let may_defer = !(is_first && settings.sink.output.routing.relates_tables());
+            search_if_needed(state, &group, source, may_defer, is_first).await?;
+        }
         let progress = &mut state.progress;
         let mut skipped_as = skip_names(&group.transaction, &progress.skips, source, settings);
         let mut file_of_events = group.transaction.start.file.clone();

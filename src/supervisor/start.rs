@@ -8,7 +8,7 @@ use crate::error::{PipelineError, Result};
 use crate::settings::Settings;
 use crate::sink::Capabilities;
 use crate::source::position::{self, Start, Until};
-use crate::source::schema_recovery::LiveCatalog;
+use crate::source::schema_recovery::starting_catalog;
 use crate::source::{OnPositionLost, ReadOptions, Source, SourceError};
 use crate::state::store::{CheckpointStore, Purpose};
 use crate::state::{Checkpoint, Gap, Progress, Restart, Saver, Seed};
@@ -144,13 +144,11 @@ pub async fn at(
     cursor: Cursor,
     gap: Option<Gap>,
 ) -> Result<Checkpoint> {
-    let catalog = Arc::new(
-        LiveCatalog::read(source, &cursor)
-            .await?
-            .into_starting_catalog(),
-    );
+    let may_defer = earlier.is_none() && !settings.sink.output.routing.relates_tables();
+    let (catalog, deferred_search) = starting_catalog(source, &cursor, may_defer).await?;
     let replica_id = settings.default_replica_id(source.facts());
     let mut progress = Progress::new(&settings.name, source.identity(), replica_id, cursor);
+    progress.deferred_search = deferred_search;
     if let Some(earlier) = earlier {
         progress.take_over_output(earlier);
         (progress.gaps, progress.unlisted_gaps) = (earlier.gaps.clone(), earlier.unlisted_gaps);
@@ -163,6 +161,7 @@ pub async fn at(
         tracing::warn!("changes from {from} to {to} are lost: {cause}; going on at {to}");
         progress.record_gap(gap);
     }
+    let catalog = Arc::new(catalog);
     let mut checkpoint = Checkpoint { progress, catalog };
     if earlier.is_none()
         && let Some(restart) = Seed::read(&settings.state_directory)?.and_then(|it| it.restart)

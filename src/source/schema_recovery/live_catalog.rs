@@ -10,13 +10,14 @@ use crate::mysql::LogEnd;
 use crate::source::{Result, Source};
 use towpath_core::model::{Cursor, Gtid, Position, StatementKind, TableName, Transaction};
 use towpath_core::schema::{Catalog, Ddl, Lookup, NOT_YET_CREATED};
+use towpath_core::transaction::Group;
 
 pub struct LiveCatalog {
     pub catalog: Catalog,
     /// The log's end after the live catalog was read.
     pub end: LogEnd,
     /// The log's end before it was read.
-    read_at: LogEnd,
+    pub(super) read_at: LogEnd,
     /// The last DDL on each table or database, by its folded name.
     touches: HashMap<TableName, Touch>,
     /// Those of them whose first DDL makes them.
@@ -39,23 +40,50 @@ pub enum LiveTable<'a> {
 
 impl LiveCatalog {
     pub async fn read(source: &Source<'_>, from: &Cursor) -> Result<Self> {
+        let mut live = Self::unsearched(source).await?;
+        live.search(source, from, |_| false).await?;
+        Ok(live)
+    }
+
+    pub(super) async fn unsearched(source: &Source<'_>) -> Result<Self> {
         let read_at = source.server.log_end().await?;
-        let mut live = Self {
-            catalog: source.server.catalog().await?,
-            end: source.server.log_end().await?,
+        let catalog = source.server.catalog().await?;
+        Ok(Self::new(catalog, read_at, source.server.log_end().await?))
+    }
+
+    pub(super) fn new(catalog: Catalog, read_at: LogEnd, end: LogEnd) -> Self {
+        Self {
+            catalog,
+            end,
             read_at,
             touches: HashMap::default(),
             created: HashSet::default(),
-        };
+        }
+    }
+
+    /// Returns true if it has stopped after a transaction with DDL, because `is_enough` said so.
+    pub(super) async fn search(
+        &mut self,
+        source: &Source<'_>,
+        from: &Cursor,
+        mut is_enough: impl FnMut(&Group) -> bool,
+    ) -> Result<bool> {
         let mut cursor = from.clone();
         let mut stream = source.scan(&cursor).await?;
-        while let Some(group) = stream.next_before(&mut cursor, &live.end).await? {
+        while let Some(group) = stream.next_before(&mut cursor, &self.end).await? {
             for logged in &group.ddl {
-                live.note(&logged.ddl, &group.transaction);
+                self.note(&logged.ddl, &group.transaction);
+            }
+            if !group.ddl.is_empty() && is_enough(&group) {
+                return Ok(true);
             }
             stream.pass(&mut cursor, &group);
         }
-        Ok(live)
+        Ok(false)
+    }
+
+    pub(super) fn keep_touches(&mut self, is_kept: impl Fn(&TableName) -> bool) {
+        self.touches.retain(|name, _| is_kept(name));
     }
 
     fn note(&mut self, ddl: &Ddl, transaction: &Transaction) {

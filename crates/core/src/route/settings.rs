@@ -141,6 +141,11 @@ impl Routing {
         self.rules.iter().any(TableRule::hides_data)
     }
 
+    /// Whether a table's output can depend on other tables: on its fellow shards, or on the table that it is a copy of.
+    pub fn relates_tables(&self) -> bool {
+        self.hides_data() || self.rules.iter().any(|rule| rule.logical_name.is_some())
+    }
+
     /// Whether rows of one table and transaction can reach different partitions.
     pub fn partitions_by_row(&self) -> bool {
         let by_row = |by, columns: &[String]| {

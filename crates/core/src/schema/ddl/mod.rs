@@ -113,6 +113,17 @@ impl Ddl {
         }
     }
 
+    /// The table whose definition a CREATE TABLE ... LIKE copies.
+    pub fn model(&self) -> Option<&TableName> {
+        match &*self.action {
+            Action::CreateTable {
+                source: Ok(Source::Like(model)),
+                ..
+            } => Some(model),
+            _ => None,
+        }
+    }
+
     /// The table that it fills with rows that are not in the log.
     pub fn fills(&self) -> Option<&TableName> {
         match &*self.action {

@@ -1,5 +1,7 @@
 //! Where no saved catalog covers a row, it is still never labelled with a later schema.
 
+mod deferred;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
@@ -63,6 +65,7 @@ fn the_log_then_the_live_catalog_then_a_clear_stop() {
             rows(from(&server, &before_the_change, &[])),
             [json!({"id": "5", "remark": "d"})]
         );
+        deferred::check(&server);
     }
 }
 
