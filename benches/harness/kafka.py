@@ -69,10 +69,10 @@ class Kafka:
 
 
 @contextmanager
-def serve_kafka(directory: Path, scale: float) -> Iterator[Kafka]:
+def serve_kafka(directory: Path, scale: float, *options: str) -> Iterator[Kafka]:
     port = free_port()
     # Deleted topics go at once, so that their pages are not written out during a later run.
-    with running([STACK, "serve", "kafka", directory, str(port), "log.segment.delete.delay.ms=0"], variables=JVM) as broker:
+    with running([STACK, "serve", "kafka", directory, str(port), "log.segment.delete.delay.ms=0", *options], variables=JVM) as broker:
         broker.await_log("Kafka Server started")
         address = f"127.0.0.1:{port}"
         with running(java(LIGHT, "Topics", address), subprocess.PIPE) as topics:

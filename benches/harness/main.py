@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from . import apply, avro, backfill, canal, catalog, chart, inspection, live, merge, peers, producer, report, shards
+from . import apply, avro, backfill, canal, catalog, chart, huge_row, inspection, live, merge, past, peers, producer, report, shards
 from .builds import Builds, describe, find_others, release_build
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .java import class_path
@@ -42,6 +42,8 @@ GROUPS = {
     "merge": "oltp split over four servers and merged, beside one server",
     "holdback": "commit to stdout in a merge with an idle source",
     "catalog": "CPU for a DDL statement in each store, and memory, with 500 and 50,000 tables",
+    "past": "a start in the past without state, beside one from saved state",
+    "huge-row": "peak memory for one row of 200 MB, in each format and sink",
     "report": "only writes the files again",
 }
 # They read oltp and bulk, and those that are chosen together run in turn.
@@ -112,6 +114,11 @@ class Bench:
                 self.compare(lambda binary: backfill.trials(self.towpath(server, binary), self.kafka), peers=SLOW_PEERS)
         if groups & {"latency", "idle"}:
             self.follow(groups)
+        for name in report.MAIN_LOADS:
+            if "past" in groups and name in self.options.loads:
+                self.start_in_the_past(name)
+        if "huge-row" in groups:
+            self.send_a_huge_row()
         if "merge" in groups:
             with ExitStack() as servers:
                 trials = merge.catch_up(self.builds, self.options.flag, self.server_options, self.options.scale, self.kafka, servers)
@@ -178,6 +185,20 @@ class Bench:
             for format_name in FORMATS:
                 if format_name in self.options.formats:
                     self.compare(partial(trials, format_name))
+
+    def start_in_the_past(self, name: str) -> None:
+        log = load(name, self.options.scale)
+        with serve_mysql(log.directory, *self.server_options) as server:
+            self.compare(lambda binary: past.trials(self.towpath(server, binary), name, log))
+
+    def send_a_huge_row(self) -> None:
+        with ExitStack() as stack:
+            servers = huge_row.serve(self.work, self.server_options, self.options.scale, stack)
+
+            def flags(format_name: str) -> list[str]:
+                return self.towpath(servers.source, format_name=format_name).extra_flags
+
+            self.compare(lambda binary: huge_row.Reader(binary, servers, flags, self.work).trials(self.options.formats))
 
     def follow(self, groups: set[str]) -> None:
         scale = self.options.scale
