@@ -192,8 +192,7 @@ impl Packets {
             }
         }
         if self.unread.end == self.buffer.len() {
-            self.buffer
-                .resize(self.buffer.len() + self.buffer.len().min(FULL_PACKET), 0);
+            self.buffer.resize(self.buffer.len() + BUFFER_BYTES, 0);
         }
     }
 }
