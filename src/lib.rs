@@ -10,6 +10,7 @@ mod error;
 mod escape;
 mod kafka;
 mod logging;
+mod memory;
 mod monitor;
 mod mysql;
 mod preflight;

@@ -1,9 +1,17 @@
 //! Runs work on another thread, in the caller's span, so that its log lines name the same pipeline.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc;
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
+use tokio::sync::oneshot;
 use tracing::Span;
+
+use crate::retry::FailureLog;
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub fn spawn<T: Send + 'static>(
     name: &str,
@@ -11,7 +19,15 @@ pub fn spawn<T: Send + 'static>(
 ) -> io::Result<JoinHandle<T>> {
     let span = Span::current();
     let thread = Builder::new().name(name.into());
-    thread.spawn(move || span.in_scope(work))
+    thread.spawn(move || span.in_scope(work)).map_err(explain)
+}
+
+/// Adds the remedy to the error of a thread that did not start.
+pub fn explain(error: io::Error) -> io::Error {
+    io::Error::other(format!(
+        "cannot start a thread: {error}; raise the limit on tasks (TasksMax under systemd, a container's limit on \
+         PIDs, or `ulimit -u`)"
+    ))
 }
 
 /// For clients that are slow to close. If no thread can be started, they close here.
@@ -21,9 +37,22 @@ pub fn close_in_background(clients: impl Send + 'static) {
 
 /// Keeps a call that waits for a disk or a server off the thread that reads the source. If `work` panics, so does the
 /// caller.
+///
+/// Each call has a thread of its own. Tokio would keep idle ones for each pipeline, and panics if it cannot start one.
 pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let span = Span::current();
-    tokio::task::spawn_blocking(move || span.in_scope(work))
-        .await
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
+    let (answer, answered) = oneshot::channel();
+    let job = move || _ = answer.send(catch_unwind(AssertUnwindSafe(work)));
+    let mut failures = FailureLog::default();
+    // A thread that does not start would drop the job, so it gets the job afterwards.
+    let give = loop {
+        let (give, take) = mpsc::sync_channel::<Box<dyn FnOnce() + Send>>(1);
+        match spawn("call", move || take.recv().map(|job| job())) {
+            Ok(_) => break give,
+            Err(error) => failures.report(format!("{error}; retrying")),
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    };
+    _ = give.send(Box::new(job));
+    let outcome = answered.await.expect("the thread answers, even on a panic");
+    outcome.unwrap_or_else(|panic| resume_unwind(panic))
 }

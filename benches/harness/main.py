@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from . import apply, avro, backfill, canal, catalog, chart, huge_row, inspection, live, merge, past, peers, producer, report, shards
+from . import apply, avro, backfill, canal, catalog, chart, huge_row, inspection, live, many, merge, past, peers, producer, report, shards
 from .builds import Builds, describe, find_others, release_build
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .java import class_path
@@ -44,6 +44,7 @@ GROUPS = {
     "catalog": "CPU for a DDL statement in each store, and memory, with 500 and 50,000 tables",
     "past": "a start in the past without state, beside one from saved state",
     "huge-row": "peak memory for one row of 200 MB, in each format and sink",
+    "many": "100 pipelines in one process: threads, open files, idle CPU and memory",
     "report": "only writes the files again",
 }
 # They read oltp and bulk, and those that are chosen together run in turn.
@@ -131,6 +132,9 @@ class Bench:
             with ExitStack() as servers:
                 trials = merge.follow(self.builds, self.options.flag, self.server_options, self.options.scale, self.work, servers)
                 self.results.take_turns(trials, self.options.runs)
+        if "many" in groups:
+            with many.serve_source(self.work / "many", self.server_options) as server:
+                self.compare(lambda binary: many.trials(self.towpath(server, binary), self.kafka, self.options.scale))
 
     def towpath(self, server: Mysql, binary: Path | None = None, format_name: str = "") -> Towpath:
         registry = [f"--schema-registry={self.registry}"] if format_name == avro.FORMAT else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import apply, backfill, canal, catalog, comparison, huge_row, inspection, merge, past
+from . import apply, backfill, canal, catalog, comparison, huge_row, inspection, many, merge, past
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .live import TRANSACTIONS_PER_SECOND
 from .results import Figures, Results
@@ -120,7 +120,7 @@ def targets(results: Results) -> Iterator[Row]:
         if row := results.get("idle", delivery):
             share = row["core_percent"]
             yield ["idle", f"Share of a core, {delivery}", f"{share:.2f}%", f"under {IDLE_TARGET_PERCENT}%", verdict(share < IDLE_TARGET_PERCENT)]
-    for cells, is_met in [*merge.targets(results), *catalog.targets(results), *past.targets(results)]:
+    for cells, is_met in [*merge.targets(results), *catalog.targets(results), *past.targets(results), *many.targets(results)]:
         yield [*cells, verdict(is_met)]
 
 
@@ -160,6 +160,7 @@ def markdown(results: Results) -> str:
         + table("Many tables, few followed", catalog.HEADS, catalog.rows(results))
         + table("Starting in the past", past.HEADS, past.rows(results))
         + table("One huge row", huge_row.HEADS, huge_row.rows(results))
+        + table(f"{many.PIPELINES} pipelines in one process", many.HEADS, many.rows(results))
         + table("Targets", ["Load", "What", "Measured", "Target", ""], targets(results))
         + table("Scaling", ["Load / baseline", "Format", "ns per value", "Ratio", f"Within {SCALING_TARGET}x", "Peak MiB", "Of that, at start-up"], scaling(results))
         + table("The current build / another build", comparison.HEADS, comparison.rows(results, label_of))

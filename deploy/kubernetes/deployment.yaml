@@ -73,6 +73,7 @@ spec:
               port: http
             periodSeconds: 5
             timeoutSeconds: 5
+          # For a few pipelines. With many, see "Several pipelines" in docs/operations.md.
           resources:
             requests:
               cpu: 250m

@@ -31,12 +31,17 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
-        .map_err(fault)
+        .map_err(|error| {
+            fault(format!(
+                "cannot start: {error}; check the limit on open files"
+            ))
+        })
 }
 
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     let runtime = runtime()?;
-    let outcome = runtime.block_on(work);
+    // Unboxed, a large future is copied several times on the stack, and those pages stay in use.
+    let outcome = runtime.block_on(Box::pin(work));
     // A name lookup that hangs must not delay the exit.
     runtime.shutdown_background();
     Ok(outcome)

@@ -11,6 +11,7 @@ mod import_maxwell;
 mod import_steps;
 mod inspect;
 mod logging;
+mod open_files;
 mod pause;
 mod position;
 mod replay;
@@ -71,7 +72,7 @@ pub fn main() -> ! {
 
 fn execute() -> i32 {
     logging::start();
-    // The usual soft limit of 1,024 is too low for a few dozen pipelines. Where it cannot be raised, a few still work.
+    // The usual soft limit of 1,024 is too low for a few dozen pipelines. `run` checks what it has got.
     _ = rlimit::increase_nofile_limit(u64::MAX);
     let matches = match command().try_get_matches() {
         Ok(matches) => matches,

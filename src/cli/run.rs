@@ -9,15 +9,17 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::{Failure, Result, arguments, block_on, fault, logging, runtime};
+use super::{Failure, Result, arguments, block_on, fault, logging, open_files, runtime};
 use crate::backend::Backend;
 use crate::config::{self, keys};
+use crate::memory;
 use crate::monitor::{Live, State};
 use crate::progress;
 use crate::server::http;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::supervisor;
+use crate::threads;
 
 const EXAMPLES: &str = "Examples:
   towpath run --source mysql://cdc@db.internal
@@ -40,6 +42,8 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     for problem in all.iter().flat_map(config::placeholders) {
         tracing::warn!("{problem}");
     }
+    open_files::check(&pipelines)?;
+    memory::divide_among(pipelines.len());
     let prints = |settings: &Settings| Backend::new(settings).sink.capabilities().writes_to_stdout;
     if pipelines.iter().any(prints) && std::io::stdout().is_terminal() {
         progress::hide();
@@ -85,7 +89,7 @@ pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Sh
         }
     };
     let work = move || -> () { runtime.block_on(serve) };
-    crate::threads::spawn("admin", work).map_err(fault)?;
+    threads::spawn("admin", work).map_err(fault)?;
     Ok(Shutdown(requested))
 }
 
@@ -118,7 +122,9 @@ fn run_several(pipelines: &[Settings], lives: &[Arc<Live>], shutdown: &Shutdown)
             };
             let thread = std::thread::Builder::new().name("reader".into());
             if let Err(error) = thread.stack_size(STACK_BYTES).spawn_scoped(scope, work) {
-                tracing::error!("cannot start a thread for {}: {error}", settings.name);
+                let message = threads::explain(error).to_string();
+                live.span().in_scope(|| tracing::error!("{message}"));
+                live.errors.record(message);
                 live.enter(State::Failed);
             }
         }

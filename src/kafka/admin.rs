@@ -1,17 +1,18 @@
 //! Requests about topics and brokers: their metadata, their settings, and new topics.
 
 use std::ffi::CString;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, ConfigResource, NewTopic, ResourceSpecifier};
-use rdkafka::client::{Client, DefaultClientContext, OAuthToken};
+use rdkafka::ClientContext;
+use rdkafka::admin::{AdminOptions, ConfigResource, NewTopic, ResourceSpecifier};
+use rdkafka::client::{Client, OAuthToken};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::metadata::Metadata;
-use rdkafka::producer::{BaseProducer, Producer};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::producer::Producer;
 
-use super::{BrokerError, Context, KafkaSettings, Lease, rejected};
+use super::admin_clients::{AdminClients, Requester};
+use super::{BrokerError, Context, KafkaSettings, Lease};
 use crate::retry::{Backoff, Reminder};
 use crate::threads::close_in_background;
 
@@ -40,27 +41,26 @@ impl Presence {
     }
 }
 
-type Requester = AdminClient<DefaultClientContext>;
-
 pub struct Admin {
-    /// Asks for metadata, since an admin client does not tell why it cannot connect. It sends no records.
-    probe: BaseProducer<Context>,
-    requester: Mutex<Arc<Requester>>,
-    config: ClientConfig,
+    clients: Arc<AdminClients>,
+    lease: Option<Lease>,
 }
 
 impl Admin {
+    /// With clients of its own.
     pub fn connect(settings: &KafkaSettings, lease: Option<Lease>) -> Result<Self, BrokerError> {
-        let mut config = settings.client();
-        config.set("allow.auto.create.topics", "false");
-        let admin = Self {
-            probe: config
-                .create_with_context(Context::new(settings, lease))
-                .map_err(rejected)?,
-            requester: Mutex::new(Arc::new(config.create().map_err(rejected)?)),
-            config,
-        };
-        Ok(admin)
+        let clients = AdminClients::connect(settings, Context::new(settings, lease.clone()))?;
+        Ok(Self { clients, lease })
+    }
+
+    /// With the clients of another `Admin`, if this process has fitting ones.
+    pub fn shared(settings: &KafkaSettings, lease: Option<Lease>) -> Result<Self, BrokerError> {
+        let clients = AdminClients::shared(settings)?;
+        Ok(Self { clients, lease })
+    }
+
+    fn context(&self) -> &Context {
+        self.clients.probe.context()
     }
 
     /// For a few requests at a start, which need not wait the tenth of a second that closing takes.
@@ -92,56 +92,60 @@ impl Admin {
         loop {
             let timeout = timeouts.next_delay();
             if let Ok(metadata) = self.client().fetch_metadata(topic, timeout) {
-                self.probe.context().reached();
+                self.context().reached();
                 return Ok(metadata);
             }
             self.pause(RETRY_PAUSE)?;
             // By the second attempt, a broker that accepts our TLS has had time to answer.
             if !std::mem::take(&mut is_first_attempt) {
-                self.probe.context().check_tls()?;
+                self.context().check_tls()?;
             }
-            // librdkafka reports nothing of a broker that hangs up or says nothing.
-            if self.last_failure().is_none() && reminder.is_due() {
-                crate::logging::transient!(
-                    "cannot reach Kafka: no broker answers, as with a wrong port or security.protocol; retrying"
-                );
+            // librdkafka reports nothing of a broker that hangs up or says nothing. Other failures it reports to only one
+            // of the pipelines that share a client.
+            let (failure, is_shared) = (self.last_failure(), Arc::strong_count(&self.clients) > 1);
+            if (failure.is_none() || is_shared) && reminder.is_due() {
+                let silence = "no broker answers, as with a wrong port or security.protocol";
+                let why = failure.as_deref().unwrap_or(silence);
+                crate::logging::transient!("cannot reach Kafka: {why}; retrying");
             }
         }
     }
 
     /// Waits between two attempts. Fails if another attempt cannot succeed.
     pub fn pause(&self, length: Duration) -> Result<(), BrokerError> {
-        self.probe.poll(length);
-        self.probe.context().check()
+        self.clients.probe.poll(length);
+        self.context().check()?;
+        self.lease.as_ref().map_or(Ok(()), Lease::check)
     }
 
     /// Why a broker could last not be reached.
     pub fn last_failure(&self) -> Option<String> {
-        self.probe.context().last_failure()
+        self.context().last_failure()
     }
 
     /// An admin client keeps asking the controller that it first heard of, even if that broker is gone. So a client
     /// that got no answer is replaced, and the next attempt reaches a broker that is up.
     fn request<T>(&self, send: impl AsyncFnOnce(&Requester) -> KafkaResult<T>) -> KafkaResult<T> {
         // An admin client does not renew its token, so it lives for one request.
-        if self.probe.context().uses_tokens() {
-            let token = self.probe.context().generate_oauth_token(None);
+        if self.context().uses_tokens() {
+            let token = self.context().generate_oauth_token(None);
             let token = token.map_err(|error| KafkaError::AdminOpCreation(error.to_string()))?;
-            let requester = self.config.create()?;
+            let requester = self.clients.config.create()?;
             set_token(&requester, token)?;
             let answer = block_on(send(&requester));
             close_in_background(requester);
             return answer;
         }
         let current = || {
-            self.requester
+            self.clients
+                .requester
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
         };
         let requester = current().clone();
         let answer = block_on(send(&requester));
         if answer.is_err()
-            && let Ok(new) = self.config.create()
+            && let Ok(new) = self.clients.config.create()
         {
             *current() = Arc::new(new);
         }
@@ -173,19 +177,20 @@ impl Admin {
 
     /// Call this often, or an idle client logs in again with an expired token.
     pub fn renew_token(&self) {
-        if self.probe.context().uses_tokens() {
-            self.probe.poll(Duration::ZERO);
+        if self.context().uses_tokens() {
+            self.clients.probe.poll(Duration::ZERO);
         }
     }
 
     pub fn client(&self) -> &Client<Context> {
         self.renew_token();
-        self.probe.client()
+        self.clients.probe.client()
     }
 
     /// The broker's answer. An error means that none came, or that the request could not be made.
     pub(super) fn create(&self, topic: &NewTopic<'_>, validate_only: bool) -> KafkaResult<Code> {
         let options = options().validate_only(validate_only);
+        let _turn = self.clients.creating.lock();
         let mut answers =
             self.request(async |client| client.create_topics([topic], &options).await)?;
         Ok(match answers.pop().ok_or(KafkaError::Canceled)? {

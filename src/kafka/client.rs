@@ -53,6 +53,19 @@ impl Context {
         }
     }
 
+    /// For a client without threads that call back. Its log lines then name the pipeline that polls it.
+    pub fn for_any_pipeline(self) -> Self {
+        let span = tracing::Span::none();
+        Self { span, ..self }
+    }
+
+    /// Whether a new client would begin no better.
+    pub fn is_as_new(&self) -> bool {
+        self.failure.get().is_none()
+            && self.last_failure().is_none()
+            && !self.certificates.have_changed()
+    }
+
     pub fn check(&self) -> Result<()> {
         match self.failure.get() {
             Some(error) => Err(error.clone()),

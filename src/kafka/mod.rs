@@ -1,6 +1,7 @@
 //! The Kafka clients that the sink, the state topic, the election, `check` and `verify` share.
 
 mod admin;
+mod admin_clients;
 mod certificates;
 mod client;
 mod creation;

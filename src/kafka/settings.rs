@@ -11,6 +11,7 @@ use rdkafka::types::RDKafkaConfRes;
 
 use super::tokens::Tokens;
 use super::{BrokerError, mechanism};
+use crate::memory;
 use crate::secret_command::{CommandError, SecretCommand};
 
 /// Longer than a record stays in a full queue. The sink flushes sooner when no more records are coming.
@@ -18,10 +19,9 @@ pub const LINGER: Duration = Duration::from_millis(500);
 /// Chunks are smaller than Kafka's default limit. This leaves room for a checkpoint with long lists of GTIDs and gaps.
 const MAX_STATE_RECORD_BYTES: usize = 8 << 20;
 
-const DEFAULTS: [(&str, &str); 6] = [
+const DEFAULTS: [(&str, &str); 5] = [
     ("client.id", "towpath"),
     ("compression.type", "lz4"),
-    ("queue.buffering.max.kbytes", "16384"),
     ("queue.buffering.max.messages", "50000"),
     ("socket.nagle.disable", "true"),
     ("reconnect.backoff.max.ms", "2000"),
@@ -52,6 +52,7 @@ const FIXED: [(&str, &[&str]); 9] = [
 const TRANSACTION_TIMEOUT_MS: u64 = 600_000;
 /// The least that a broker allows by default. A dead leader is noticed after this long.
 const SESSION_TIMEOUT_MS: u64 = 6000;
+const QUEUE_BYTES: usize = 16 << 20;
 const LIBRDKAFKA_BATCH_BYTES: u64 = 1_000_000;
 
 /// Not `Debug`, as properties hold passwords.
@@ -120,6 +121,13 @@ impl KafkaSettings {
         &self.brokers
     }
 
+    /// Whether one client could serve both. Each pipeline has tokens of its own.
+    pub(super) fn connects_like(&self, other: &Self) -> bool {
+        let tokens = |it: &Self| it.tokens.as_ref().map(Arc::as_ptr);
+        (&self.brokers, &self.properties, tokens(self))
+            == (&other.brokers, &other.properties, tokens(other))
+    }
+
     /// Each of Azure's clouds has a domain of its own, such as `servicebus.windows.net`.
     pub fn is_event_hubs(&self) -> bool {
         let brokers = self.brokers.to_ascii_lowercase();
@@ -160,6 +168,8 @@ impl KafkaSettings {
         for (key, value) in DEFAULTS {
             config.set(key, value);
         }
+        let queue = memory::share(QUEUE_BYTES) >> 10;
+        config.set("queue.buffering.max.kbytes", queue.to_string());
         if self.is_event_hubs() {
             for (key, value) in EVENT_HUBS_DEFAULTS {
                 config.set(key, value);
@@ -180,7 +190,9 @@ impl KafkaSettings {
     /// No batch of several records is larger than `usual_bytes`, which is the limit of most topics.
     pub fn producer(&self, usual_bytes: usize) -> ClientConfig {
         let max_message_bytes = usual_bytes.max(self.largest_message.load(Ordering::Relaxed));
-        let batch = self.number("batch.size").unwrap_or(LIBRDKAFKA_BATCH_BYTES);
+        // A queue that is full before its batches are would wait for the linger.
+        let fitting = LIBRDKAFKA_BATCH_BYTES.min(memory::share(QUEUE_BYTES) as u64 / 4);
+        let batch = self.number("batch.size").unwrap_or(fitting);
         let mut config = self.client();
         config.set(
             "batch.size",
@@ -317,10 +329,14 @@ fn describe(error: KafkaError) -> String {
 }
 
 pub fn rejected(error: KafkaError) -> BrokerError {
-    BrokerError::Refused {
-        cause: describe(error),
-        remedy: "correct the Kafka properties",
-    }
+    let cause = describe(error);
+    // librdkafka gives only a text for a client that it cannot make.
+    let is_of_limit = cause.contains("Too many open files") || cause.contains("create thread");
+    let remedy = match is_of_limit {
+        true => "raise the process's limits on tasks and open files",
+        false => "correct the Kafka properties",
+    };
+    BrokerError::Refused { cause, remedy }
 }
 
 #[cfg(test)]

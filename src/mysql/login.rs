@@ -1,6 +1,7 @@
 //! Connects and authenticates.
 
 use std::io;
+use std::net::ToSocketAddrs;
 
 use mysql_common::auth::plugins::{AuthProc, ChallengeResponsePlugin, Context};
 use mysql_common::constants::CapabilityFlags as Capability;
@@ -17,6 +18,7 @@ use super::packet::Packets;
 use super::tls::describe;
 use super::{Address, MysqlError, Password, Result, Secret, Tls, TlsMode};
 use crate::secret_command::SecretCommand;
+use crate::threads::unblock;
 
 const CONNECT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 const MAX_PACKET: u32 = 1 << 30;
@@ -83,7 +85,11 @@ async fn attempt(
     password: &Secret,
     mode: TlsMode,
 ) -> Result<Packets> {
-    let connect = TcpStream::connect((address.host.as_str(), address.port));
+    let host_and_port = (address.host.clone(), address.port);
+    let connect = async {
+        let found = unblock(move || host_and_port.to_socket_addrs()).await?;
+        TcpStream::connect(found.as_slice()).await
+    };
     let socket = tokio::time::timeout(CONNECT_TIMEOUT, connect)
         .await
         .map_err(io::Error::from)??;
@@ -172,7 +178,8 @@ async fn encrypt(packets: Packets, address: &Address, tls: &Tls) -> Result<Packe
         .map_err(|error| MysqlError::Tls(error.to_string()))?;
     let connector = TlsConnector::from(tls.current());
     // rustls asks its socket for only a few kilobytes at a time.
-    let layer = |socket| connector.connect(name, BufReader::with_capacity(128 << 10, socket));
+    let bytes = crate::memory::share(128 << 10);
+    let layer = |socket| connector.connect(name, BufReader::with_capacity(bytes, socket));
     packets.wrap(layer).await.map_err(tls_or_link)
 }
 

@@ -22,6 +22,11 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(20);
 pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Socket for T {}
 
+/// A batch holds no more than one read, and small batches do not tell the sink of a backlog.
+fn buffer_bytes() -> usize {
+    crate::memory::share(BUFFER_BYTES).max(96 << 10)
+}
+
 pub fn frame(payload: &[u8], sequence: &mut u8, out: &mut Vec<u8>) {
     let closing = payload.len().is_multiple_of(FULL_PACKET).then_some(&[][..]);
     for part in payload.chunks(FULL_PACKET).chain(closing) {
@@ -43,7 +48,7 @@ impl Packets {
     pub fn new(socket: Box<dyn Socket>) -> Self {
         Self {
             socket,
-            buffer: vec![0; BUFFER_BYTES],
+            buffer: vec![0; buffer_bytes()],
             unread: 0..0,
             sequence: 0,
             timeout: READ_TIMEOUT,
@@ -110,7 +115,7 @@ impl Packets {
     fn shrink(&mut self) {
         self.buffer = self.buffer[self.unread.clone()].to_vec();
         self.unread = 0..self.buffer.len();
-        self.buffer.resize(self.unread.end.max(BUFFER_BYTES), 0);
+        self.buffer.resize(self.unread.end.max(buffer_bytes()), 0);
     }
 
     fn take_payload(&mut self) -> Result<Option<Range<usize>>> {
@@ -186,8 +191,8 @@ impl Packets {
         if self.unread.start > 0 {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
-            if self.unread.end < BUFFER_BYTES && self.buffer.len() > BUFFER_BYTES {
-                self.buffer.truncate(BUFFER_BYTES);
+            if self.unread.end < buffer_bytes() && self.buffer.len() > buffer_bytes() {
+                self.buffer.truncate(buffer_bytes());
                 self.buffer.shrink_to_fit();
             }
         }

@@ -78,6 +78,7 @@ impl Job {
                 cause: Box::new(cause),
             },
         };
+        let piece_bytes = crate::memory::share(PIECE_BYTES);
         let mut open = self.batch.continues.take();
         if self.next_item == 0 {
             format.start_batch(self.number);
@@ -109,7 +110,7 @@ impl Job {
             // Without a piece for the last commit, a batch with a huge row is freed before its record is sent.
             let is_at_the_end =
                 || matches!(self.batch.items[self.next_item..], [] | [Item::Commit]);
-            if out.records.bytes.len() >= PIECE_BYTES && !is_at_the_end() {
+            if out.records.bytes.len() >= piece_bytes && !is_at_the_end() {
                 out.end_span(open.clone(), false, None);
                 self.batch.continues = open;
                 return Ok(Some(self));

@@ -58,7 +58,7 @@ impl Stdout {
             .try_clone_to_owned()
             .map_err(SinkError::Stdout)?;
         Ok(Self {
-            out: BufWriter::with_capacity(256 << 10, descriptor.into()),
+            out: BufWriter::with_capacity(crate::memory::share(256 << 10), descriptor.into()),
             is_text: settings.output.kind.is_text(),
             max_record_bytes: settings.max_message_bytes.unwrap_or(MAX_MESSAGE_BYTES),
             acknowledged,

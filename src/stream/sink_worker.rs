@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
+use crate::memory;
 use crate::sink::{Batch, OpenSink, Result, Sink, SinkError};
 
 const QUEUE_BYTES: usize = 4 << 20;
@@ -51,7 +52,7 @@ impl SinkWorker {
         crate::threads::spawn("sink", work).map_err(SinkError::setup)?;
         Ok(Self {
             requests,
-            room: Arc::new(Semaphore::new(QUEUE_BYTES)),
+            room: Arc::new(Semaphore::new(memory::share(QUEUE_BYTES))),
             failure: Some(failure),
         })
     }
@@ -61,7 +62,9 @@ impl SinkWorker {
 impl SinkQueue for SinkWorker {
     /// A batch larger than the whole queue travels alone.
     async fn send(&mut self, batch: Batch) -> Result<()> {
-        let weight = batch.weight().clamp(SMALLEST_BATCH, QUEUE_BYTES) as u32;
+        let weight = batch
+            .weight()
+            .clamp(SMALLEST_BATCH, memory::share(QUEUE_BYTES)) as u32;
         let permit = self.room.clone().acquire_many_owned(weight).await;
         match permit.map(|permit| self.requests.send(Request::Send(Box::new(batch), permit))) {
             Ok(Ok(())) => Ok(()),

@@ -54,7 +54,7 @@ impl Segments {
                 .open(&path)
                 .map_err(at(&path))?,
             archive,
-            buffer: Vec::with_capacity(WRITE_BYTES),
+            buffer: Vec::with_capacity(crate::memory::share(WRITE_BYTES)),
             end,
             rotated: Vec::new(),
             marked,
@@ -85,10 +85,10 @@ impl Segments {
 
     fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.end.length += bytes.len() as u64;
-        if self.buffer.len() + bytes.len() > WRITE_BYTES {
+        if self.buffer.len() + bytes.len() > self.buffer.capacity() {
             self.write_out()?;
         }
-        if bytes.len() > WRITE_BYTES {
+        if bytes.len() > self.buffer.capacity() {
             return self.file.write_all(bytes);
         }
         self.buffer.extend_from_slice(bytes);

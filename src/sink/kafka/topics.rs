@@ -81,7 +81,7 @@ impl Topics {
         settings: &SinkSettings,
         lease: Option<Lease>,
     ) -> Result<Self> {
-        let admin = Arc::new(Admin::connect(kafka, lease)?);
+        let admin = Arc::new(Admin::shared(kafka, lease)?);
         Ok(Self {
             limits: Arc::new(size_limits(&admin, kafka, settings)?),
             admin,

@@ -184,7 +184,7 @@ impl Pool {
 
     pub fn is_full(&self) -> bool {
         self.pending.len() >= BATCHES_A_LANE * self.lane_count
-            || self.pending_bytes() > MAX_PENDING_BYTES
+            || self.pending_bytes() > crate::memory::share(MAX_PENDING_BYTES)
     }
 
     /// Asks the shared threads for help with the lanes that are ready, unless the load is light.

@@ -2,6 +2,7 @@
 
 mod deploy;
 mod http;
+mod many;
 mod pause;
 mod several;
 mod sinks;

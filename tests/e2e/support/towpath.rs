@@ -22,8 +22,18 @@ pub struct Towpath {
 
 impl Towpath {
     pub fn new(args: &[&str]) -> Self {
+        Self::of_program(env!("CARGO_BIN_EXE_towpath"), args)
+    }
+
+    /// A shell runs `setup`, such as `ulimit`, and then becomes towpath.
+    pub fn after_shell(setup: &str) -> Self {
+        let script = format!(r#"{setup} && exec "$@""#);
+        Self::of_program("sh", &["-c", &script, "sh", env!("CARGO_BIN_EXE_towpath")])
+    }
+
+    fn of_program(program: &str, args: &[&str]) -> Self {
         let dir = TempDir::with_prefix("towpath-").expect("make a working directory");
-        let mut command = Command::new(env!("CARGO_BIN_EXE_towpath"));
+        let mut command = Command::new(program);
         command.args(args).current_dir(&dir).stdin(Stdio::null());
         for (name, _) in env::vars_os() {
             if name.as_encoded_bytes().starts_with(b"TOWPATH_") {
