@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::job::{Job, ReadResult};
+use super::job::{Job, MAX_COUNTED_ROWS, Range, ReadResult};
 use super::query::{describe_key, row_key};
 use super::reader::{Chunk, Description};
 use super::window::Window;
@@ -14,9 +14,6 @@ use towpath_core::binlog::Result;
 use towpath_core::copied::{CopyPlan, PackedRow, Piece};
 use towpath_core::format::Output;
 use towpath_core::model::{CopyKind, Table};
-
-/// A larger table is not counted at the end of its copy, because that one statement would run for too long.
-const MAX_COUNTED_ROWS: u64 = 1_000_000;
 
 /// One transaction for the sink, small enough for one batch.
 pub struct BackfillBatch {
@@ -50,7 +47,7 @@ impl BatchBuilder<'_> {
         let Some(chunk) = found.chunk else {
             return Ok(());
         };
-        let (ends_result, rows) = (chunk.ends_result, chunk.rows());
+        let ends_result = chunk.ends_result;
         match job {
             Job::Repair {
                 rows,
@@ -67,10 +64,16 @@ impl BatchBuilder<'_> {
                 end,
                 ..
             } => return self.repair(chunk, rows, topic_key, *end),
-            Job::Range { limit, .. } => {
+            Job::Announce { .. } | Job::Range(_) => {
                 self.update(|copy| copy.last = found.last);
                 self.rows(chunk, Some(&row_key(table)))?;
-                self.update(|copy| copy.is_scanned = ends_result && rows < *limit);
+                self.update(|copy| match job {
+                    _ if !found.is_complete => {}
+                    Job::Range(Range {
+                        until: Some(until), ..
+                    }) => copy.after = Some(until.clone()),
+                    _ => copy.is_scanned = true,
+                });
             }
             Job::Moved(_, keys) => {
                 self.rows(chunk, None)?;

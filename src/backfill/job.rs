@@ -11,20 +11,38 @@ use towpath_core::model::sql::quote_table;
 use towpath_core::model::{Cursor, Position, Table, TableName};
 use towpath_core::schema::Catalog;
 
+/// A larger table is not counted at the end of its copy, because that one statement would run for too long.
+pub const MAX_COUNTED_ROWS: u64 = 1_000_000;
+
+pub struct Range {
+    pub table: Arc<Table>,
+    pub after: Option<PackedRow>,
+    /// The range's highest key, if another range begins after it.
+    pub until: Option<PackedRow>,
+    /// The highest key to copy. If it is `None`, it is looked up after the rows, unless they were the last.
+    pub last: Option<PackedRow>,
+    pub limit: usize,
+    /// Whether to count the table's rows, if this turns out to be the last range.
+    pub counts: bool,
+}
+
 pub enum Job {
     /// Reads the definition of a table that is unknown or wrong in the catalog.
     Define(TableName),
-    /// Reads the data for the start marker of a copy. Rows are read only after the marker is sent, so a consumer may
-    /// clear its copy of the table at the marker.
-    Announce(Arc<Table>),
-    Range {
+    /// Reads the data for the start marker of a copy, at which a consumer may clear its copy of the table. Unless
+    /// `limit` is zero, it also reads the first range, so that a small table takes one read.
+    Announce {
         table: Arc<Table>,
-        after: Option<PackedRow>,
-        /// The highest key to copy. If it is `None`, it is looked up first.
-        last: Option<PackedRow>,
         limit: usize,
-        /// Whether to count the table's rows, if this turns out to be the last range.
-        counts: bool,
+    },
+    Range(Range),
+    /// Finds the key that is `rows` rows after `after`. Any key would be right, so it needs no watermarks.
+    Split {
+        table: Arc<Table>,
+        index: String,
+        after: PackedRow,
+        last: PackedRow,
+        rows: usize,
     },
     /// Reads the rows of the first keys in `TableCopy::moved`.
     Moved(Arc<Table>, Vec<PackedRow>),
@@ -58,8 +76,9 @@ impl Job {
     pub fn name(&self) -> &TableName {
         match self {
             Self::Define(name) => name,
-            Self::Announce(table)
-            | Self::Range { table, .. }
+            Self::Announce { table, .. }
+            | Self::Range(Range { table, .. })
+            | Self::Split { table, .. }
             | Self::Moved(table, _)
             | Self::Repair { table, .. }
             | Self::Whole { table, .. }
@@ -70,8 +89,9 @@ impl Job {
     pub fn table(&self) -> Option<&Arc<Table>> {
         match self {
             Self::Define(_) => None,
-            Self::Announce(table)
-            | Self::Range { table, .. }
+            Self::Announce { table, .. }
+            | Self::Range(Range { table, .. })
+            | Self::Split { table, .. }
             | Self::Moved(table, _)
             | Self::Repair { table, .. }
             | Self::Whole { table, .. }
@@ -90,6 +110,17 @@ impl Job {
         }
     }
 
+    /// Whether this job, if it began ahead, reads what `other` would.
+    pub fn serves_as(&self, other: &Self) -> bool {
+        let is_alike = match (self, other) {
+            (Self::Range(ours), Self::Range(theirs)) => ours.after == theirs.after,
+            (Self::Announce { .. }, Self::Announce { limit, .. }) => *limit > 0,
+            (Self::Whole { .. }, Self::Whole { holds, .. }) => !holds,
+            _ => false,
+        };
+        is_alike && self.table() == other.table()
+    }
+
     pub fn blocks_stream(&self) -> bool {
         matches!(self, Self::Whole { holds: true, .. } | Self::More(_))
     }
@@ -101,7 +132,13 @@ pub struct ReadResult {
     pub catalog: Option<Catalog>,
     pub description: Option<Description>,
     pub last: Option<PackedRow>,
+    /// As in `Method::Ranges`.
+    pub index: Option<String>,
     pub chunk: Option<Chunk>,
+    /// Whether the chunk has all rows of its range.
+    pub is_complete: bool,
+    /// What `Job::Split` has found.
+    pub bound: Option<PackedRow>,
     /// Set instead of the others, if the table cannot be read in ranges.
     pub snapshot: Option<Snapshot>,
     pub count: Option<u64>,
@@ -120,12 +157,16 @@ pub struct ChunkRead {
     /// XA transactions that committed shortly before the low watermark.
     pub xa_ids: Vec<String>,
     pub limit: Limit,
+    /// The size to aim for.
+    pub chunk_bytes: usize,
+    /// A read before its turn leaves no snapshot open.
+    pub is_ahead: bool,
 }
 
 impl ChunkRead {
     pub async fn run(&self, reader: &mut TableReader) -> Result<Reply> {
         let mut watermark = None;
-        if let Job::More(_) = *self.job {
+        if let Job::More(_) | Job::Split { .. } = *self.job {
             watermark = Some((self.low.position.clone(), 0));
         } else {
             let server = reader.server().await?;
@@ -154,7 +195,7 @@ impl ChunkRead {
     /// Returns the end of the log and the number of running threads.
     async fn high_watermark(&self, reader: &mut TableReader) -> Result<(Position, u32)> {
         let server = reader.server().await?;
-        let high = server.log_end().await?.position;
+        let high = server.log_position().await?;
         let order = high.partial_cmp(&self.low.position);
         if order.is_none_or(|it| it.is_lt()) {
             return Err(std::io::Error::other("the server's log was replaced").into());
@@ -168,47 +209,29 @@ impl ChunkRead {
         reader: &mut TableReader,
         watermark: &mut Option<(Position, u32)>,
     ) -> Result<ReadResult, ReadError> {
-        let (mut found, by_bytes) = (ReadResult::default(), Limit::of_bytes(self.limit.bytes));
+        let (mut found, by_bytes) = (ReadResult::default(), self.limit.without_rows());
         match &*self.job {
             Job::Define(_) => found.catalog = Some(reader.catalog().await?),
-            Job::Announce(table) => match reader.method(table).await? {
-                Method::Snapshot(it) if !it.has_unique_key => found.snapshot = Some(it),
-                _ => found.description = Some(reader.describe(&table.name).await?),
+            Job::Announce { table, limit } => found = self.announce(reader, table, *limit).await?,
+            // Ask each time, because DDL can change the engine or the index and keep the key's columns.
+            Job::Range(range) => match reader.method(&range.table).await? {
+                Method::Ranges { index } => found = self.range(reader, range, index).await?,
+                Method::Snapshot(snapshot) => found.snapshot = Some(snapshot),
             },
-            Job::Range {
+            Job::Split {
                 table,
+                index,
                 after,
                 last,
-                limit,
-                counts,
+                rows,
             } => {
-                // Ask each time, because DDL can change the engine or the index and keep the key's columns.
-                let index = match reader.method(table).await? {
-                    Method::Ranges { index } => index,
-                    Method::Snapshot(snapshot) => {
-                        found.snapshot = Some(snapshot);
-                        return Ok(found);
-                    }
-                };
-                let index = index.as_deref();
-                found.last = match last {
-                    Some(last) => Some(last.clone()),
-                    None => (reader
-                        .read(table, Rows::Last { index }, Limit::NONE)
-                        .await?)
-                        .bookmark(&row_key(table))?,
-                };
-                let rows = Rows::Range {
+                let nth = Rows::Nth {
                     index,
-                    after: after.as_ref(),
-                    up_to: found.last.as_ref(),
-                    limit: found.last.as_ref().map_or(0, |_| *limit),
+                    after,
+                    up_to: last,
+                    skip: rows - 1,
                 };
-                let chunk = reader.read(table, rows, by_bytes).await?;
-                if *counts && chunk.ends_result && chunk.rows() < *limit {
-                    found.count = Some(reader.count(&table.name).await?);
-                }
-                found.chunk = Some(chunk);
+                found.bound = reader.key(table, nth).await?;
             }
             Job::Moved(table, keys) | Job::Repair { table, keys, .. } => {
                 let limit = match keys.len() {
@@ -232,8 +255,15 @@ impl ChunkRead {
                 *watermark = Some(self.high_watermark(reader).await?);
                 let description = reader.describe(&table.name).await?;
                 let locks = description.locks_for_reads;
+                let fitting = description.rows_in(self.chunk_bytes).min(self.limit.rows);
+                if self.is_ahead && description.estimated_rows > fitting as u64 {
+                    return Err(ReadError::TooLargeAhead);
+                }
                 let limit = if locks { by_bytes } else { self.limit };
                 let chunk = reader.read(table, Rows::All, limit).await?;
+                if self.is_ahead && !chunk.ends_result {
+                    return Err(ReadError::TooLargeAhead);
+                }
                 if locks && !chunk.ends_result {
                     return Err(ReadError::WouldLock);
                 }
@@ -249,5 +279,69 @@ impl ChunkRead {
             reader.server().await?.query("ROLLBACK").await?;
         }
         Ok(found)
+    }
+
+    async fn announce(
+        &self,
+        reader: &mut TableReader,
+        table: &Arc<Table>,
+        limit: usize,
+    ) -> Result<ReadResult, ReadError> {
+        let (mut found, method) = (ReadResult::default(), reader.method(table).await?);
+        if let Method::Snapshot(snapshot) = &method
+            && !snapshot.has_unique_key
+        {
+            found.snapshot = Some(snapshot.clone());
+            return Ok(found);
+        }
+        let description = reader.describe(&table.name).await?;
+        if let (Method::Ranges { index }, 1..) = (method, limit) {
+            // A table that seems to fit one chunk is read whole.
+            let fitting = description.rows_in(self.chunk_bytes).min(self.limit.rows);
+            let fits = description.estimated_rows <= fitting as u64;
+            let first = Range {
+                table: table.clone(),
+                after: None,
+                until: None,
+                last: None,
+                limit: if fits { fitting.max(limit) } else { limit },
+                counts: description.estimated_rows <= MAX_COUNTED_ROWS,
+            };
+            found = self.range(reader, &first, index).await?;
+        }
+        found.description = Some(description);
+        Ok(found)
+    }
+
+    async fn range(
+        &self,
+        reader: &mut TableReader,
+        range: &Range,
+        index: Option<String>,
+    ) -> Result<ReadResult, ReadError> {
+        let (table, mut last, mut count) = (&range.table, range.last.clone(), None);
+        let rows = Rows::Range {
+            index: index.as_deref(),
+            after: range.after.as_ref(),
+            up_to: range.until.as_ref().or(last.as_ref()),
+            limit: range.limit,
+        };
+        let chunk = reader.read(table, rows, self.limit.without_rows()).await?;
+        let is_complete = chunk.ends_result && chunk.rows() < range.limit;
+        if !is_complete && last.is_none() {
+            let index = index.as_deref();
+            last = reader.key(table, Rows::Last { index }).await?;
+        }
+        if is_complete && range.counts && range.until.is_none() {
+            count = Some(reader.count(&table.name).await?);
+        }
+        Ok(ReadResult {
+            last,
+            index,
+            chunk: Some(chunk),
+            is_complete,
+            count,
+            ..ReadResult::default()
+        })
     }
 }

@@ -29,6 +29,14 @@
 //! rows are invisible, and pass through the window when they commit. The watermarks are positions on one server, so a
 //! reconnection or failover discards the chunk.
 //!
+//! **Several connections.** Reads overlap, but their rows are sent in turn: one table at a time, in key order. Each read
+//! has its own watermarks and window, and step 4 holds at any position after the high watermark. So a read that began
+//! before its turn only keeps its window open longer. `split` makes the ranges, which meet without a gap.
+//!
+//! A table's first read begins before its start marker is sent. A row that arrives between the two is in no chunk, and
+//! does not follow the marker either. So that chunk is used only if its window has no insert and no change of a key.
+//! Otherwise the marker is sent alone, and the rows are read again. All other ranges begin after the marker.
+//!
 //! Progress is saved in the checkpoint that follows the rows, so a restart can repeat rows but cannot skip any. A table
 //! without a key, or with one that `Method` does not trust for ranges, is read from one snapshot; see `Job::Whole`.
 
@@ -43,6 +51,7 @@ mod query;
 mod reader;
 mod repairs;
 mod schedule;
+mod split;
 pub mod uncopied;
 mod window;
 
@@ -57,12 +66,28 @@ pub use reader::{Limit, ReadError, TableReader};
 pub use repairs::{RepairOptions, RepairRequest};
 pub use schedule::{BackfillCommand, TableFinder, enqueue, oldest_repair};
 
+pub const MAX_CONNECTIONS: usize = 16;
+/// For the dump, the probe of the log's end, and a read of the catalog, which takes two.
+const OTHER_CONNECTIONS: usize = 4;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     /// Whether to copy every followed table when the pipeline first starts (`--backfill`).
     pub at_start: bool,
+    /// From 1 to `MAX_CONNECTIONS`.
+    pub connections: usize,
     pub chunk_bytes: usize,
     pub rows_per_second: Option<NonZeroU32>,
     /// The source is busy when it has more running threads than this.
     pub busy_threads: u32,
+}
+
+impl Settings {
+    /// Leaves room for the pipeline's other connections, if the account may have only so many.
+    pub fn within(mut self, max_user_connections: Option<usize>) -> Self {
+        if let Some(most) = max_user_connections {
+            self.connections = (most.saturating_sub(OTHER_CONNECTIONS)).clamp(1, self.connections);
+        }
+        self
+    }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Settings;
-use super::reader::Limit;
+use super::reader::{Limit, MAX_ROWS};
 
 const FIRST_ROWS: usize = 1000;
-/// Limits how long one statement runs when rows are tiny.
-const MAX_ROWS: usize = 50_000;
 const MAX_KEYS: usize = 500;
-/// A rate limit is spread over this many reads, so that the load is even.
-const CHUNKS_PER_SECOND: u32 = 4;
+/// A rate limit is spread over this many reads of each connection, so that the load is even.
+const CHUNKS_PER_SECOND: usize = 4;
+/// More connections than this share the memory of this many chunks.
+const FULL_CHUNKS: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -20,6 +20,8 @@ pub struct Pace {
     settings: Settings,
     rows: usize,
     keys: usize,
+    /// Whether one row is larger than a chunk should be.
+    has_huge_rows: bool,
     /// The wait after each read while the source is busy or failing. Otherwise zero.
     pause: Duration,
     pub not_before: Instant,
@@ -31,29 +33,59 @@ impl Pace {
             settings,
             rows: FIRST_ROWS,
             keys: MAX_KEYS,
+            has_huge_rows: false,
             pause: Duration::ZERO,
             not_before: Instant::now(),
         }
     }
 
     pub fn start_table(&mut self) {
-        (self.rows, self.keys) = (FIRST_ROWS, MAX_KEYS);
+        (self.rows, self.keys, self.has_huge_rows) = (FIRST_ROWS, MAX_KEYS, false);
+    }
+
+    pub fn connections(&self) -> usize {
+        self.settings.connections
+    }
+
+    pub fn allows_read_ahead(&self) -> bool {
+        !self.is_backing_off() && !self.has_huge_rows
+    }
+
+    /// The size that `rows()` aims for.
+    pub fn chunk_bytes(&self) -> usize {
+        self.settings.chunk_bytes * FULL_CHUNKS / self.connections().max(FULL_CHUNKS)
+    }
+
+    /// For a table whose rows have an unknown size.
+    pub fn first_rows(&self) -> usize {
+        FIRST_ROWS.min(self.most_rows())
     }
 
     pub fn rows(&self) -> usize {
-        self.rows.min(self.limit().rows)
+        self.rows.min(self.most_rows())
     }
 
     pub fn keys(&self) -> usize {
         self.keys.min(self.rows())
     }
 
-    /// The size at which a read is cut off. `rows()` aims for half of these bytes.
-    pub fn limit(&self) -> Limit {
-        let share = |rate| (u32::from(rate) / CHUNKS_PER_SECOND).max(1) as usize;
+    fn most_rows(&self) -> usize {
+        let reads = CHUNKS_PER_SECOND * self.connections();
+        let share = |rate| (u32::from(rate) as usize / reads).max(1);
+        self.settings.rows_per_second.map_or(usize::MAX, share)
+    }
+
+    /// The size at which a read is cut off. Only the read whose turn it is takes a row of any size.
+    pub fn limit(&self, is_ahead: bool) -> Limit {
+        let ahead = self.chunk_bytes() * 3 / 2;
+        let (bytes, row_bytes) = match is_ahead {
+            true => (ahead, ahead),
+            false => (2 * self.settings.chunk_bytes, usize::MAX),
+        };
         Limit {
-            bytes: 2 * self.settings.chunk_bytes,
-            rows: self.settings.rows_per_second.map_or(usize::MAX, share),
+            bytes,
+            rows: self.most_rows(),
+            row_bytes,
         }
     }
 
@@ -62,13 +94,18 @@ impl Pace {
         self.keys = (keys / 2).max(1);
     }
 
-    pub fn record_read(&mut self, rows: usize, bytes: usize, started: Instant) {
+    pub fn record_size(&mut self, rows: usize, bytes: usize) {
         if let Some(row_bytes) = bytes.checked_div(rows) {
-            self.rows = (self.settings.chunk_bytes / row_bytes.max(1)).clamp(1, MAX_ROWS);
+            self.rows = (self.chunk_bytes() / row_bytes.max(1)).clamp(1, MAX_ROWS);
+            self.has_huge_rows = row_bytes > self.chunk_bytes();
         }
+    }
+
+    /// Reads that overlap are paid for one after another, so the rate limit applies to their sum.
+    pub fn record_rows(&mut self, rows: usize, started: Instant) {
         if let Some(rate) = self.settings.rows_per_second {
-            let due = started + Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
-            self.not_before = self.not_before.max(due);
+            let cost = Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
+            self.not_before = self.not_before.max(started) + cost;
         }
     }
 
@@ -100,8 +137,13 @@ mod tests {
     use super::*;
 
     fn pace(rows_per_second: u32) -> Pace {
+        pace_of(1, rows_per_second)
+    }
+
+    fn pace_of(connections: usize, rows_per_second: u32) -> Pace {
         Pace::new(Settings {
             at_start: false,
+            connections,
             chunk_bytes: 1_000_000,
             rows_per_second: rows_per_second.try_into().ok(),
             busy_threads: 10,
@@ -112,7 +154,7 @@ mod tests {
     fn chunks_are_sized_in_bytes() {
         let mut pace = pace(0);
         for (row_bytes, rows) in [(100, 10_000), (50_000, 20), (5_000_000, 1), (5, MAX_ROWS)] {
-            pace.record_read(4, 4 * row_bytes, Instant::now());
+            pace.record_size(4, 4 * row_bytes);
             assert_eq!(pace.rows(), rows);
         }
     }
@@ -122,8 +164,20 @@ mod tests {
         let mut pace = pace(200);
         let started = Instant::now();
         assert_eq!(pace.rows(), 50);
-        pace.record_read(50, 5000, started);
+        pace.record_rows(50, started);
         assert_eq!(pace.not_before - started, Duration::from_millis(250));
+    }
+
+    #[test]
+    fn connections_share_the_rate_and_the_memory() {
+        let mut pace = pace_of(5, 200);
+        let started = Instant::now();
+        (0..5).for_each(|_| pace.record_rows(pace.rows(), started));
+        assert_eq!(pace.not_before - started, Duration::from_millis(250));
+        for connections in 1..=super::super::MAX_CONNECTIONS {
+            let limit = pace_of(connections, 0).limit(true);
+            assert!(connections * limit.bytes.max(limit.row_bytes) <= 6_000_000);
+        }
     }
 
     #[test]
@@ -131,6 +185,7 @@ mod tests {
         let mut pace = pace(0);
         let pauses = [11, 11, 50, 11, 11, 11, 11, 11, 10].map(|threads| {
             pace.record_load(threads);
+            assert_eq!(pace.allows_read_ahead(), threads == 10);
             pace.pause.as_millis()
         });
         assert_eq!(pauses, [100, 200, 400, 800, 1600, 3200, 5000, 5000, 0]);

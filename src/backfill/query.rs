@@ -19,6 +19,13 @@ pub enum Rows<'a> {
         up_to: Option<&'a PackedRow>,
         limit: usize,
     },
+    /// The row of such a range that follows its first `skip` rows.
+    Nth {
+        index: &'a str,
+        after: &'a PackedRow,
+        up_to: &'a PackedRow,
+        skip: usize,
+    },
     /// The row with the highest key.
     Last { index: Option<&'a str> },
     /// The rows with these keys. The server compares them, and most collations ignore case.
@@ -80,11 +87,14 @@ pub(super) fn compares_exactly(column: &Column) -> bool {
     }
 }
 
-/// The query for a table's estimated number of rows, and for whether its engine has transactions.
+/// The query for a table's estimated number of rows, whether its engine has transactions, and the size of a row.
 pub(super) fn estimate(name: &TableName) -> String {
     let transactions =
         "SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine";
-    about(name, &format!("table_rows, ({transactions})"))
+    about(
+        name,
+        &format!("table_rows, ({transactions}), avg_row_length"),
+    )
 }
 
 pub(super) fn engine(name: &TableName) -> String {
@@ -99,8 +109,13 @@ fn about(name: &TableName, columns: &str) -> String {
     )
 }
 
-pub(super) fn select(table: &Table, rows: Rows<'_>, version: ServerVersion) -> Result<String> {
-    let columns = table.columns.iter().map(|column| match column.kind {
+pub(super) fn select(
+    table: &Table,
+    columns: &[Column],
+    rows: Rows<'_>,
+    version: ServerVersion,
+) -> Result<String> {
+    let columns = columns.iter().map(|column| match column.kind {
         ColumnKind::Enum | ColumnKind::Set => {
             format!("CAST({} AS UNSIGNED)", quote_name(&column.name))
         }
@@ -115,6 +130,7 @@ pub(super) fn select(table: &Table, rows: Rows<'_>, version: ServerVersion) -> R
     );
     let index = match rows {
         Rows::Range { index, .. } | Rows::Last { index } => index,
+        Rows::Nth { index, .. } => Some(index),
         Rows::Keys(_) => (!table.primary_key().is_empty()).then_some("PRIMARY"),
         Rows::All => None,
     };
@@ -133,12 +149,10 @@ pub(super) fn select(table: &Table, rows: Rows<'_>, version: ServerVersion) -> R
             up_to,
             limit,
             ..
-        } => format!(
-            " WHERE ({}) AND ({}) ORDER BY {} LIMIT {limit}",
-            after.map_or(Ok("TRUE".into()), |after| key.beyond(after, Side::Above))?,
-            up_to.map_or(Ok("TRUE".into()), |last| key.beyond(last, Side::AtOrBelow))?,
-            key.order("")
-        ),
+        } => format!("{} LIMIT {limit}", key.range(after, up_to)?),
+        Rows::Nth {
+            after, up_to, skip, ..
+        } => format!("{} LIMIT {skip}, 1", key.range(Some(after), Some(up_to))?),
     };
     Ok(sql + &clauses)
 }
@@ -159,6 +173,15 @@ impl Key<'_> {
     fn order(&self, direction: &str) -> String {
         let parts = self.0.iter().map(|it| quote_name(&it.name) + direction);
         join(parts, ", ")
+    }
+
+    fn range(&self, after: Option<&PackedRow>, up_to: Option<&PackedRow>) -> Result<String> {
+        Ok(format!(
+            " WHERE ({}) AND ({}) ORDER BY {}",
+            after.map_or(Ok("TRUE".into()), |after| self.beyond(after, Side::Above))?,
+            up_to.map_or(Ok("TRUE".into()), |last| self.beyond(last, Side::AtOrBelow))?,
+            self.order("")
+        ))
     }
 
     fn values<'a>(&self, key: &'a PackedRow, arena: &'a Bump) -> Result<&'a [Value<'a>]> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::method::Method;
-use super::query::{self, Rows};
+use super::query::{self, Rows, row_key};
 use crate::mysql::{Address, Credentials, MysqlError, OpenSelect, Server, field};
 use towpath_core::binlog::{DecodeError, Reader};
 use towpath_core::copied::{CopiedRows, CopyPlan, PackedRow, Piece};
@@ -15,6 +15,8 @@ use towpath_core::schema::{Catalog, live};
 const PIECE_BYTES: usize = 128 << 10;
 /// Limits the encoded size of one piece in a verbose format.
 const PIECE_ROWS: usize = 1000;
+/// Limits how long one statement runs when rows are tiny.
+pub(super) const MAX_ROWS: usize = 50_000;
 
 /// Makes the server send values as they are stored. The lock wait timeout is below `READ_TIMEOUT`, so that waiting for
 /// a schema change does not look like a dead connection.
@@ -34,6 +36,8 @@ pub enum ReadError {
          read; convert it to InnoDB, or raise backfill_chunk_size above its size"
     )]
     WouldLock,
+    #[error("it is too large to be read before its turn")]
+    TooLargeAhead,
 }
 
 /// A read stops at the row that reaches either limit.
@@ -41,6 +45,8 @@ pub enum ReadError {
 pub struct Limit {
     pub bytes: usize,
     pub rows: usize,
+    /// It stops before a row of which more than this has arrived.
+    pub row_bytes: usize,
 }
 
 impl Limit {
@@ -50,6 +56,14 @@ impl Limit {
         Self {
             bytes,
             rows: usize::MAX,
+            row_bytes: usize::MAX,
+        }
+    }
+
+    pub(super) const fn without_rows(self) -> Self {
+        Self {
+            rows: usize::MAX,
+            ..self
         }
     }
 }
@@ -108,6 +122,15 @@ pub struct Description {
     pub estimated_rows: u64,
     /// Whether a SELECT blocks writes while it runs, as in an engine without transactions.
     pub locks_for_reads: bool,
+    /// Zero if the server has no estimate.
+    row_bytes: usize,
+}
+
+impl Description {
+    /// About how many rows have this size.
+    pub(super) fn rows_in(&self, bytes: usize) -> usize {
+        bytes.checked_div(self.row_bytes).unwrap_or(0).min(MAX_ROWS)
+    }
 }
 
 /// Reads over one connection, which is reopened after an error or an unfinished result. It refuses any server other
@@ -147,8 +170,12 @@ impl TableReader {
         (self.server, self.unfinished) = (None, None);
     }
 
-    pub fn discard_result(&mut self) {
-        self.unfinished = None;
+    pub fn is_connected(&self) -> bool {
+        self.server.is_some()
+    }
+
+    pub fn has_open_result(&self) -> bool {
+        self.unfinished.is_some()
     }
 
     pub async fn close(mut self) {
@@ -164,10 +191,35 @@ impl TableReader {
         rows: Rows<'_>,
         limit: Limit,
     ) -> Result<Chunk, ReadError> {
+        self.read_columns(table, table, rows, limit).await
+    }
+
+    /// The `Chunk::bookmark` of one row. No other column is read, so that skipping rows is cheap.
+    pub(super) async fn key(
+        &mut self,
+        table: &Table,
+        row: Rows<'_>,
+    ) -> Result<Option<PackedRow>, ReadError> {
+        let columns = row_key(table).into_iter();
+        let key = Arc::new(Table {
+            columns: columns.map(|at| table.columns[at].clone()).collect(),
+            ..table.clone()
+        });
+        let chunk = self.read_columns(table, &key, row, Limit::NONE).await?;
+        Ok(chunk.bookmark(&Vec::from_iter(0..key.columns.len()))?)
+    }
+
+    async fn read_columns(
+        &mut self,
+        table: &Table,
+        selected: &Arc<Table>,
+        rows: Rows<'_>,
+        limit: Limit,
+    ) -> Result<Chunk, ReadError> {
         let mut server = self.take_server().await?;
-        let sql = query::select(table, rows, server.facts.version)?;
+        let sql = query::select(table, &selected.columns, rows, server.facts.version)?;
         let select = server.select(&sql).await?;
-        let plan = Arc::new(CopyPlan::compile(table, &select.types)?);
+        let plan = Arc::new(CopyPlan::compile(selected, &select.types)?);
         self.unfinished = Some((server, select, plan));
         self.more(limit).await
     }
@@ -188,7 +240,7 @@ impl TableReader {
             rows += 1;
             bytes < limit.bytes && rows < limit.rows
         };
-        chunk.ends_result = server.take_rows(&select, take).await?;
+        chunk.ends_result = server.take_rows(&select, limit.row_bytes, take).await?;
         match chunk.ends_result {
             true => self.server = Some(server),
             false => self.unfinished = Some((server, select, plan)),
@@ -206,6 +258,7 @@ impl TableReader {
         Ok(Description {
             create_table,
             estimated_rows: estimated_rows.unwrap_or(0),
+            row_bytes: estimate.first().map_or(0, |row| field(row, 2).unwrap_or(0)),
             locks_for_reads: (estimate.first())
                 .is_some_and(|row| field::<String>(row, 1).is_ok_and(|it| it == "NO")),
         })
@@ -228,7 +281,7 @@ impl TableReader {
             count = Reader::new(row.get(2..).unwrap_or_default()).u64();
             true
         };
-        server.take_rows(&select, take).await?;
+        server.take_rows(&select, usize::MAX, take).await?;
         self.server = Some(server);
         Ok(count?)
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +11,13 @@ use super::repairs;
 use crate::state::{Backfill, Checkpoint, Repair, TableCopy};
 use towpath_core::model::{StatementKind, TableName, Target};
 use towpath_core::route::{Filter, LogicalTables, Routing, Shards};
-use towpath_core::schema::Catalog;
+use towpath_core::schema::{Catalog, Lookup};
 
 /// Keeps the checkpoint within one Kafka record.
 const MAX_QUEUED_TABLES: usize = 2000;
 const MAX_VACATED_NAMES: usize = 100;
+/// One pass over the catalog finds this many of the next tables.
+const NAMES_PER_PASS: usize = 1000;
 
 /// What `towpath backfill` asks for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,30 +111,92 @@ pub fn oldest_repair(state_directory: &Path) -> io::Result<Option<Repair>> {
     Ok(repairs::oldest(state_directory)?.map(|file| Repair { file, offset: 0 }))
 }
 
-/// Takes the next table from the queue, or else the next in name order if all tables were requested.
-pub fn next_table(
-    backfill: &mut Backfill,
-    catalog: &Catalog,
-    filter: &Filter,
-) -> Option<TableCopy> {
-    if !backfill.queue.is_empty() {
-        let next = Arc::make_mut(&mut backfill.queue).remove(0);
-        return Some(TableCopy::new(next));
-    }
-    let next = first_after(&backfill.sweep_after.take()?, catalog, filter)?;
-    backfill.sweep_after = first_after(&next, catalog, filter).map(|_| next.clone());
-    Some(TableCopy::new(next))
+/// Remembers the next followed tables in name order, for as long as the catalog stays the same.
+#[derive(Default)]
+pub struct Sweep {
+    catalog: Weak<Catalog>,
+    /// The name that `names` follow.
+    start: Option<TableName>,
+    names: Vec<TableName>,
 }
 
-fn first_after(done: &TableName, catalog: &Catalog, filter: &Filter) -> Option<TableName> {
-    let mut first: Option<(&str, &str)> = None;
-    for name in catalog.names() {
-        let is_nearer = name > (&done.database, &done.table) && first.is_none_or(|it| name < it);
-        if is_nearer && filter.follows(&TableName::new(name.0, name.1)) {
-            first = Some(name);
+impl Sweep {
+    /// Takes the next table from the queue, or else the next in name order if all tables were requested.
+    pub fn next_table(
+        &mut self,
+        backfill: &mut Backfill,
+        catalog: &Arc<Catalog>,
+        filter: &Filter,
+    ) -> Option<TableCopy> {
+        if !backfill.queue.is_empty() {
+            let next = Arc::make_mut(&mut backfill.queue).remove(0);
+            return Some(TableCopy::new(next));
+        }
+        let done = backfill.sweep_after.take()?;
+        let (next, rest) = self.after(&done, catalog, filter, 2).split_first()?;
+        backfill.sweep_after = rest.first().map(|_| next.clone());
+        Some(TableCopy::new(next.clone()))
+    }
+
+    /// The tables that the next `count` calls of `next_table` would take.
+    pub fn upcoming<'a>(
+        &'a mut self,
+        backfill: &'a Backfill,
+        catalog: &Arc<Catalog>,
+        filter: &Filter,
+        count: usize,
+    ) -> impl Iterator<Item = &'a TableName> + use<'a> {
+        let swept = match &backfill.sweep_after {
+            Some(done) => self.after(done, catalog, filter, count),
+            None => &[],
+        };
+        backfill.queue.iter().chain(swept).take(count)
+    }
+
+    /// At least `count` names, if there are so many.
+    fn after(
+        &mut self,
+        done: &TableName,
+        catalog: &Arc<Catalog>,
+        filter: &Filter,
+        count: usize,
+    ) -> &[TableName] {
+        let passed = self.names.partition_point(|it| it <= done);
+        if self.catalog.as_ptr() == Arc::as_ptr(catalog)
+            && self.start.as_ref().is_some_and(|it| it <= done)
+            && (self.names.len() < NAMES_PER_PASS || passed + count <= NAMES_PER_PASS)
+        {
+            return &self.names[passed..];
+        }
+        let is_later = |name: &(&str, &str)| *name > (&done.database, &done.table);
+        let mut later = Vec::from_iter(catalog.names().filter(is_later));
+        later.sort_unstable();
+        let names = later.iter().map(|name| TableName::new(name.0, name.1));
+        let followed = names.filter(|name| filter.follows(name));
+        *self = Self {
+            catalog: Arc::downgrade(catalog),
+            start: Some(done.clone()),
+            names: followed.take(NAMES_PER_PASS).collect(),
+        };
+        &self.names
+    }
+}
+
+/// Takes from `live` the definitions that waiting tables lack, so that the server's catalog is not read for each.
+pub fn define_waiting(
+    catalog: &mut Arc<Catalog>,
+    live: &Catalog,
+    backfill: &Backfill,
+    filter: &Filter,
+) {
+    for table in live.tables() {
+        if matches!(catalog.table(&table.name), Lookup::Unknown(_))
+            && backfill.is_incomplete(&table.name)
+            && filter.follows(&table.name)
+        {
+            Arc::make_mut(catalog).insert(table.clone());
         }
     }
-    first.map(|(database, table)| TableName::new(database, table))
 }
 
 /// Whether a statement cannot affect a copy. Applications repeat such statements at each start. If a database is
@@ -183,5 +247,60 @@ fn follow_names(backfill: &mut Backfill, kind: StatementKind, target: &Target) {
         let vacated = Arc::make_mut(&mut backfill.vacated);
         vacated.drain(..vacated.len().saturating_sub(MAX_VACATED_NAMES - 1));
         vacated.push(leaving.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use towpath_core::format::testing::orders;
+    use towpath_core::model::Table;
+
+    fn name(number: usize) -> TableName {
+        TableName::new("d", &format!("t{number:04}"))
+    }
+
+    /// Tables without a definition, of which those with odd numbers are followed. All are requested.
+    fn start(tables: usize) -> (Arc<Catalog>, Filter, Backfill) {
+        let (mut catalog, mut backfill) = (Catalog::new(0), Backfill::default());
+        (0..tables).for_each(|number| catalog.mark_unknown(&name(number), ""));
+        backfill.request_all();
+        let filter = Filter::new(&[".*[13579]".into()], &[]).unwrap();
+        (catalog.into(), filter, backfill)
+    }
+
+    #[test]
+    fn a_sweep_takes_each_table_once_and_foresees_the_next() {
+        let tables = 5 * NAMES_PER_PASS;
+        let ((mut catalog, filter, mut backfill), mut sweep) = (start(tables), Sweep::default());
+        for end in [tables + 2, tables + 4] {
+            let expected = Vec::from_iter((1..end).step_by(2).map(name));
+            for (done, next) in expected.iter().enumerate() {
+                if done == expected.len() - 9 {
+                    Arc::make_mut(&mut catalog).mark_unknown(&name(end - 1), "");
+                }
+                let upcoming = sweep.upcoming(&backfill, &catalog, &filter, 5);
+                assert!(upcoming.eq(expected[done..].iter().take(5)));
+                let copy = sweep.next_table(&mut backfill, &catalog, &filter);
+                assert_eq!(copy.unwrap().table, *next);
+            }
+            assert!(!backfill.is_copying());
+            backfill.request_all();
+        }
+    }
+
+    #[test]
+    fn one_read_of_the_catalog_defines_all_waiting_tables() {
+        let ((mut catalog, filter, mut backfill), mut live) = (start(6), Catalog::new(0));
+        for name in (0..8).map(name) {
+            live.insert(Arc::new(Table {
+                name,
+                ..Table::clone(&orders())
+            }));
+        }
+        backfill.sweep_after = Some(name(1));
+        define_waiting(&mut catalog, &live, &backfill, &filter);
+        let defined = Vec::from_iter(catalog.tables().map(|it| it.name.clone()));
+        assert_eq!(defined, [3, 5].map(name));
     }
 }

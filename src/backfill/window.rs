@@ -20,6 +20,19 @@ pub struct Window {
     images: HashMap<PackedRow, Option<PackedRow>>,
     bytes: usize,
     is_invalid: bool,
+    has_arrivals: bool,
+    deleted: u64,
+}
+
+/// All windows together have the budget of one. The read whose turn it is may use all of it, so the copy goes on.
+pub fn share_budget<'a>(in_turn: Option<&Window>, ahead: impl Iterator<Item = &'a mut Window>) {
+    let mut room = MAX_BYTES.saturating_sub(in_turn.map_or(0, |it| it.bytes));
+    for window in ahead {
+        match room.checked_sub(window.bytes) {
+            Some(rest) => room = rest,
+            None => window.invalidate(),
+        }
+    }
 }
 
 pub fn is_partial(row: &[Value<'_>]) -> bool {
@@ -36,11 +49,21 @@ impl Window {
 
     pub fn invalidate(&mut self) {
         self.is_invalid = true;
-        self.images = HashMap::default();
+        (self.images, self.bytes) = (HashMap::default(), 0);
     }
 
     pub fn is_invalid(&self) -> bool {
         self.is_invalid
+    }
+
+    /// Whether a row was inserted or got a new key.
+    pub fn has_arrivals(&self) -> bool {
+        self.has_arrivals
+    }
+
+    /// How many rows were deleted.
+    pub fn deleted(&self) -> u64 {
+        self.deleted
     }
 
     pub fn record(&mut self, change: Change<'_>) -> Result<()> {
@@ -52,8 +75,11 @@ impl Window {
         }
         let key = PackedRow::key_of(first, &self.key);
         match change {
-            Change::Insert { after } => self.put(key, (!is_partial(after)).then_some(after)),
-            Change::Delete { .. } => self.put(key, None),
+            Change::Insert { after } => self.arrive(key, after),
+            Change::Delete { .. } => {
+                self.deleted += 1;
+                self.put(key, None);
+            }
             Change::Update { before, after } => self.update(key, &overlay(before, after))?,
         }
         Ok(())
@@ -63,7 +89,7 @@ impl Window {
         let key = PackedRow::key_of(after, &self.key);
         if key != old_key {
             self.put(old_key, None);
-            self.put(key, (!is_partial(after)).then_some(after));
+            self.arrive(key, after);
             return Ok(());
         }
         match self.images.get(&key).filter(|_| is_partial(after)).cloned() {
@@ -75,6 +101,11 @@ impl Window {
             }
         }
         Ok(())
+    }
+
+    fn arrive(&mut self, key: PackedRow, row: &[Value<'_>]) {
+        self.has_arrivals = true;
+        self.put(key, (!is_partial(row)).then_some(row));
     }
 
     fn put(&mut self, key: PackedRow, image: Option<&[Value<'_>]>) {

@@ -134,6 +134,8 @@ settings! {
     "Backfill" {
         /// Also copy the rows that the followed tables already have, once
         BACKFILL: Setting<bool> = switch(false);
+        /// How many connections read rows at once, from 1 to 16
+        BACKFILL_CONNECTIONS: Setting<usize> = value("COUNT", parse::backfill_connections, "2");
         /// How much one SELECT reads
         BACKFILL_CHUNK_SIZE: Setting<usize> = value("SIZE", parse::chunk_size, "4MiB");
         /// The most rows to copy in a second

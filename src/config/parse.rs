@@ -158,6 +158,12 @@ pub fn message_size(text: &str) -> Result<usize> {
     within(size(text)?, 2000..=1_000_000_000, remedy)
 }
 
+pub fn backfill_connections(text: &str) -> Result<usize> {
+    const MOST: usize = crate::backfill::MAX_CONNECTIONS;
+    let number = text.parse().ok().filter(|it| (1..=MOST).contains(it));
+    number.ok_or(format!("write a whole number from 1 to {MOST}"))
+}
+
 pub fn chunk_size(text: &str) -> Result<usize> {
     let remedy = "choose a size from 1kB to 256MiB";
     within(size(text)?, 1000..=256 << 20, remedy)

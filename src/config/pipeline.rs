@@ -50,6 +50,7 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
         on_position_lost: on_position_lost(first)?,
         backfill: backfill::Settings {
             at_start: values.get(&keys::BACKFILL)?,
+            connections: values.get(&keys::BACKFILL_CONNECTIONS)?,
             chunk_bytes: values.get(&keys::BACKFILL_CHUNK_SIZE)?,
             rows_per_second: values.get(&keys::BACKFILL_RATE)?,
             busy_threads: values.get(&keys::BACKFILL_BUSY_THREADS)?.get(),

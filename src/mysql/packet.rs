@@ -68,6 +68,10 @@ impl Packets {
         })
     }
 
+    pub fn unread_bytes(&self) -> usize {
+        self.unread.len()
+    }
+
     pub async fn send_command(&mut self, payload: &[u8]) -> Result<()> {
         self.sequence = 0;
         self.send(payload).await

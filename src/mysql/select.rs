@@ -33,16 +33,21 @@ impl Server {
         Ok(OpenSelect { statement, types })
     }
 
-    /// Passes rows to `take` for as long as it returns true. Returns whether the result has ended.
+    /// Passes rows to `take` for as long as it returns true, and until more than `row_bytes` of an incomplete row have
+    /// arrived. Returns whether the result has ended.
     pub async fn take_rows(
         &mut self,
         select: &OpenSelect,
+        row_bytes: usize,
         mut take: impl FnMut(&[u8]) -> bool,
     ) -> Result<bool> {
         let packets = &mut self.connection.packets;
         loop {
             match packets.buffered()? {
-                None => packets.fill().await?,
+                None => match packets.unread_bytes() > row_bytes {
+                    true => return Ok(false),
+                    false => packets.fill().await?,
+                },
                 Some(row @ [0x00, ..]) if take(row) => {}
                 Some([0x00, ..]) => {
                     packets.release();

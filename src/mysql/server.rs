@@ -55,6 +55,8 @@ pub struct ServerFacts {
     pub logs_replicated_changes: bool,
     pub is_read_only: bool,
     pub lower_case_table_names: u8,
+    /// How many connections the account may have at once.
+    pub max_user_connections: Option<usize>,
     pub log_faults: Vec<LogFault>,
 }
 
@@ -155,7 +157,7 @@ impl Server {
         let mut connection = Connection::open(address, credentials).await?;
         // Server defaults that are meant for other clients must not change the results of our queries.
         connection.query("SET NAMES utf8mb4, sql_mode = '', sql_select_limit = 18446744073709551615, autocommit = 1, completion_type = 0").await?;
-        let row = connection.query_row("SELECT VERSION(), @@log_bin, @@GLOBAL.binlog_format, @@GLOBAL.server_id, @@lower_case_table_names, @@GLOBAL.read_only + 0").await?;
+        let row = connection.query_row("SELECT VERSION(), @@log_bin, @@GLOBAL.binlog_format, @@GLOBAL.server_id, @@lower_case_table_names, @@GLOBAL.read_only + 0, @@max_user_connections").await?;
         let version = ServerVersion::parse(&field::<String>(&row, 0)?);
         let (has_log, format) = (field::<u8>(&row, 1)? != 0, field::<String>(&row, 2)?);
         let server_id: u32 = field(&row, 3)?;
@@ -188,6 +190,7 @@ impl Server {
             has_gtids: field::<String>(&replication, 1)? == "ON",
             has_local_gtids: mariadb.has_local_gtids,
             lower_case_table_names: field(&row, 4)?,
+            max_user_connections: field(&row, 6).ok().filter(|most| *most > 0),
             log_faults: log_faults.into_iter().flatten().collect(),
         };
         Ok(Self {

@@ -80,6 +80,7 @@ impl FakeServer {
                 logs_replicated_changes: true,
                 is_read_only: false,
                 lower_case_table_names: 0,
+                max_user_connections: None,
                 log_faults: Vec::new(),
             },
             files: Vec::new(),

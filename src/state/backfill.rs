@@ -58,7 +58,7 @@ pub struct TableCopy {
     pub is_announced: bool,
     /// The names and types of the key's columns. If they change, the keys below are no longer valid.
     pub key: String,
-    /// The last key that was sent.
+    /// Every row up to this key has been sent.
     pub after: Option<PackedRow>,
     /// The highest key at the start. Higher ones come through the log.
     pub last: Option<PackedRow>,

@@ -38,7 +38,7 @@ impl<'a> Backfiller<'a> {
         let (directory, output) = (&settings.state_directory, &settings.sink.output);
         Self {
             copier: Copier::new(
-                settings.backfill,
+                (settings.backfill).within(source.facts().max_user_connections),
                 &settings.filter,
                 directory,
                 output,
@@ -146,6 +146,8 @@ impl<'a> Backfiller<'a> {
             emitter.context.live.set_holds_snapshot(false);
         }
         if applied.is_ok() {
+            // The command may be about a change that the log does not show.
+            self.copier.forget_read_ahead();
             self.report(emitter);
             emitter.save().await?;
         }

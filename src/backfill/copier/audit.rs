@@ -2,13 +2,15 @@
 //! the wrong partition, or a key that a cascade has changed.
 //!
 //! A row that the table has at the end either kept its key throughout, so that a range must have selected it, or got
-//! its key through the log. So the table cannot have more rows than these two kinds together.
+//! its key through the log. So the table cannot have more rows than these two kinds together. The last range does the
+//! counting, and earlier ranges may be sent after that. So the rows that were deleted since it began are a third kind.
 
 use bumpalo::Bump;
 
 use crate::backfill::job::{Job, ReadResult};
 use crate::backfill::method::Snapshot;
 use crate::backfill::query::row_key;
+use crate::backfill::window::Window;
 use crate::state::TableCopy;
 use towpath_core::binlog::{DecodeError, Rows};
 use towpath_core::model::{Change, Operation};
@@ -32,11 +34,17 @@ pub fn count_arrivals(copy: &mut TableCopy, rows: &Rows<'_>, arena: &mut Bump) {
 }
 
 /// Call this once the stream has passed the read's high watermark, and before its rows are added to `copy`.
-pub fn check(job: &Job, found: &ReadResult, copy: &TableCopy) -> Option<Snapshot> {
-    let (Job::Range { table, after, .. }, Some(chunk)) = (job, &found.chunk) else {
-        return None;
+pub fn check(job: &Job, found: &ReadResult, window: &Window, copy: &TableCopy) -> Option<Snapshot> {
+    let (table, after, others) = match job {
+        Job::Announce { table, .. } => (table, &None, Some(0)),
+        Job::Range(range) => {
+            let others = copy.arrivals.map(|arrivals| copy.rows + arrivals);
+            (&range.table, &range.after, others)
+        }
+        _ => return None,
     };
-    let explained = copy.rows + chunk.rows() as u64 + copy.arrivals.unwrap_or(0);
+    let chunk = found.chunk.as_ref()?;
+    let explained = others.map_or(u64::MAX, |it| it + chunk.rows() as u64 + window.deleted());
     let missed = found.count.unwrap_or(0).saturating_sub(explained);
     let reason = if missed > 0 {
         format!("ranges of its key have missed {missed} or more rows")

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use super::{Copier, CopyError, Result, failure};
-use crate::backfill::job::Job;
+use crate::backfill::job::{Job, Range};
 use crate::backfill::method::Snapshot;
 use crate::backfill::query::{describe_key, row_key};
 use crate::backfill::{repairs, schedule};
@@ -24,7 +24,7 @@ impl Copier<'_> {
         if let Some((table, _)) = &self.open_snapshot {
             return Ok(Some(Job::More(table.clone())));
         }
-        if let Some(name) = self.needs_definition.take() {
+        if let Some(name) = self.needs_definition.clone() {
             return Ok(Some(Job::Define(name)));
         }
         if state.progress.backfill.repair.is_some() {
@@ -33,7 +33,7 @@ impl Copier<'_> {
         let (backfill, catalog) = (&mut state.progress.backfill, &state.catalog);
         loop {
             if backfill.current.is_none() {
-                backfill.current = schedule::next_table(backfill, catalog, self.filter);
+                backfill.current = self.sweep.next_table(backfill, catalog, self.filter);
                 self.pace.start_table();
                 self.needs_snapshot = None;
             }
@@ -75,7 +75,8 @@ impl Copier<'_> {
         {
             whole(table, false)
         } else if !copy.is_announced || copy.key != describe_key(&table) || restarts {
-            Job::Announce(table)
+            let limit = snapshot.map_or(self.pace.first_rows(), |_| 0);
+            Job::Announce { table, limit }
         } else if snapshot.is_some() && !copy.is_scanned {
             whole(table, true)
         } else if copy.is_scanned || copy.after.is_some() && copy.moved.len() >= MOVED_KEYS_PER_READ
@@ -83,13 +84,14 @@ impl Copier<'_> {
             let keys = copy.moved.iter().take(self.pace.keys());
             Job::Moved(table, keys.cloned().collect())
         } else {
-            Job::Range {
+            Job::Range(Range {
                 table,
                 after: copy.after.clone(),
+                until: None,
                 last: copy.last.clone(),
                 limit: self.pace.rows(),
                 counts: copy.arrivals.is_some(),
-            }
+            })
         }
     }
 
@@ -157,6 +159,10 @@ impl Copier<'_> {
                 let current = &mut state.progress.backfill.current;
                 current.take_if(|copy| copy.table == *name);
             }
+        }
+        if !self.has_seen_ddl {
+            let backfill = &state.progress.backfill;
+            schedule::define_waiting(&mut state.catalog, live, backfill, self.filter);
         }
         Ok(())
     }

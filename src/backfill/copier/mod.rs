@@ -1,29 +1,35 @@
-//! Runs one read at a time, and returns its rows once the stream has passed the read's high watermark.
+//! Takes reads in turn, and returns the rows of each once the stream has passed its high watermark.
 
+mod ahead;
 mod audit;
 mod choose;
 mod observe;
+mod pool;
 mod thread;
 
+use std::future::poll_fn;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bumpalo::Bump;
-use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::Settings;
 use super::batch::{BackfillBatch, BatchBuilder};
-use super::job::{ChunkRead, Job, ReadResult, Reply};
+use super::job::{ChunkRead, Job, ReadResult};
 use super::method::Snapshot;
 use super::pace::Pace;
 use super::reader::TableReader;
+use super::schedule::Sweep;
+use super::split::Splitter;
 use super::window::Window;
 use crate::mysql::MysqlError;
 use crate::state::Checkpoint;
-use thread::ReadingThread;
+use ahead::Turn;
+use pool::{Pool, Read};
 use towpath_core::format::Output;
 use towpath_core::model::{Table, TableName};
 use towpath_core::route::Filter;
@@ -43,16 +49,6 @@ pub enum CopyError {
 const DISCARDS_PER_WARNING: u32 = 20;
 
 type Result<T, E = CopyError> = std::result::Result<T, E>;
-type Outcome = Result<Reply, MysqlError>;
-
-struct PendingRead {
-    job: Arc<Job>,
-    window: Window,
-    started: Instant,
-    /// Contains one task, and cancels it when dropped.
-    task: JoinSet<(TableReader, Outcome)>,
-    outcome: Option<Outcome>,
-}
 
 /// Lives as long as one connection to one server. Everything that must last longer is in the checkpoint.
 pub struct Copier<'a> {
@@ -61,12 +57,16 @@ pub struct Copier<'a> {
     output: &'a Output,
     /// Whether the format needs a value in each column of a deleted row.
     fills_deletes: bool,
-    /// `None` before the first read, and while a task is using it.
-    reader: Option<TableReader>,
-    unconnected: TableReader,
-    thread: Option<ReadingThread>,
+    pool: Pool,
     pace: Pace,
-    pending: Option<PendingRead>,
+    /// The read whose turn it is.
+    pending: Option<Read>,
+    /// Reads that began before their turn. The ranges among them are in key order.
+    ahead: Vec<Read>,
+    splitter: Option<Splitter>,
+    sweep: Sweep,
+    /// When `step` has more to do for `pending` or after it, even if no read ends and the stream stays where it is.
+    next_step: Option<Instant>,
     /// A table whose open snapshot has more rows to read, and its changes since the snapshot was requested.
     open_snapshot: Option<(Arc<Table>, Window)>,
     /// The table that is being copied, if it has a key and yet cannot be read in ranges.
@@ -77,7 +77,10 @@ pub struct Copier<'a> {
     needs_definition: Option<TableName>,
     /// The table whose definition was last read from the server, until a read of rows succeeds.
     redefined: Option<TableName>,
-    xa_ids: Vec<String>,
+    /// Whether the stream has had DDL since the pending read began.
+    has_seen_ddl: bool,
+    /// XA transactions that no finished read has waited for, and when the stream passed their commit.
+    xa_ids: Vec<(String, Instant)>,
     /// A repair request whose last correction has been returned by `step`.
     finished_repair: Option<PathBuf>,
     arena: Bump,
@@ -96,25 +99,31 @@ impl<'a> Copier<'a> {
             state_directory,
             fills_deletes: output.kind.properties().needs_full_rows,
             output,
-            reader: None,
-            unconnected: reader,
-            thread: None,
+            pool: Pool::new(reader, settings.connections),
             pace: Pace::new(settings),
             pending: None,
+            ahead: Vec::new(),
+            splitter: None,
+            sweep: Sweep::default(),
+            next_step: None,
             open_snapshot: None,
             needs_snapshot: None,
             discarded_reads: 0,
             needs_definition: None,
             redefined: None,
+            has_seen_ddl: false,
             xa_ids: Vec::new(),
             finished_repair: None,
             arena: Bump::new(),
         }
     }
 
-    /// Cancels the read in progress.
+    /// Cancels all reads, and closes their connections.
     pub fn abandon(&mut self) {
-        (self.pending, self.open_snapshot, self.reader) = (None, None, None);
+        (self.pending, self.open_snapshot) = (None, None);
+        self.forget_read_ahead();
+        self.pool.discard_snapshot();
+        self.pool.close_idle(0);
     }
 
     /// Starts no read for this long.
@@ -139,94 +148,162 @@ impl<'a> Copier<'a> {
         }
     }
 
+    fn reads(&self) -> impl Iterator<Item = &Read> {
+        self.pending.iter().chain(&self.ahead)
+    }
+
+    fn has_free_connection(&self) -> bool {
+        self.reads().filter(|it| it.is_running()).count() < self.pool.capacity()
+    }
+
+    fn can_start(&self) -> bool {
+        self.open_snapshot.is_some() || self.has_free_connection()
+    }
+
     /// Waits until a read finishes or the next one is due. Then call `step`. It is safe to cancel.
     pub async fn wait_for_work(&mut self, has_work: bool) {
-        let Some(pending) = &mut self.pending else {
-            return match has_work {
-                true => tokio::time::sleep_until(self.pace.not_before).await,
-                false => std::future::pending().await,
-            };
+        let due = match self.pending {
+            None if has_work && self.can_start() => Some(self.pace.not_before),
+            _ => self.next_step.filter(|_| has_work),
         };
-        let (reader, outcome) = match pending.task.join_next().await {
-            Some(Ok(finished)) => finished,
-            Some(Err(error)) => std::panic::resume_unwind(error.into_panic()),
-            None => return std::future::pending().await,
+        let is_due = async {
+            match due {
+                // A timer would wait for its next tick.
+                Some(due) if due <= Instant::now() => {}
+                Some(due) => tokio::time::sleep_until(due).await,
+                None => std::future::pending().await,
+            }
         };
-        self.reader = outcome.is_ok().then_some(reader);
-        pending.outcome = Some(outcome);
+        tokio::select! {
+            biased;
+            () = poll_fn(|context| self.poll_reads(context)) => {}
+            () = is_due => {}
+        }
+    }
+
+    /// The load on the source counts as soon as a read ends, whatever becomes of its rows.
+    fn poll_reads(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        let mut poll = Poll::Pending;
+        for read in self.pending.iter_mut().chain(&mut self.ahead) {
+            if !self.pool.poll(read, context) {
+                continue;
+            }
+            poll = Poll::Ready(());
+            if let Job::Split { rows, .. } = *read.job {
+                let bound = read.found().and_then(|it| it.bound.clone());
+                if let Some(splitter) = &mut self.splitter {
+                    splitter.found(bound, rows);
+                }
+                continue;
+            }
+            if let Some(Ok(reply)) = &read.outcome {
+                self.pace.record_load(reply.threads_running);
+            }
+            if let Some(chunk) = read.found().and_then(|it| it.chunk.as_ref()) {
+                self.pace.record_rows(chunk.rows(), read.started);
+            }
+            // A failure in turn also ends the wait, as a new transaction may have taken the id.
+            if read.found().is_some() || !read.is_ahead {
+                self.xa_ids.retain(|(_, seen)| *seen >= read.started);
+            }
+        }
+        (self.ahead).retain(|it| it.is_running() || !matches!(*it.job, Job::Split { .. }));
+        poll
     }
 
     /// Call this between transactions, and send the batches before the next transaction. `is_held` means that the
     /// stream is waiting for `held_table`.
     pub fn step(&mut self, state: &mut Checkpoint, is_held: bool) -> Result<Vec<BackfillBatch>> {
-        let position = &state.progress.cursor.position;
-        let is_ready = |pending: &mut PendingRead| match &pending.outcome {
-            Some(Ok(reply)) => is_held || *position >= reply.high,
-            other => other.is_some(),
-        };
+        let position = state.progress.cursor.position.clone();
+        let is_ready = |it: &mut Read| is_held && !it.is_running() || it.is_ready(&position);
         let batches = match self.pending.take_if(is_ready) {
             Some(pending) => self.finish_read(pending, state)?,
             None => Vec::new(),
         };
-        // Starting the next read first lets the server work while these rows are encoded and sent.
-        let is_due = match is_held {
-            true => self.open_snapshot.is_some(),
-            false => Instant::now() >= self.pace.not_before,
-        };
-        if self.pending.is_none() && is_due {
-            match self.start_next_read(state) {
-                // The progress already includes the batches, so they must be sent. The next step gets the same error.
-                Err(error) if batches.is_empty() => return Err(error),
-                _ => {}
-            }
+        if is_held {
+            self.pace.not_before = Instant::now();
         }
-        Ok(batches)
+        let is_due = Instant::now() >= self.pace.not_before;
+        self.forget_old_reads();
+        // Starting the next reads first lets the server work while these rows are encoded and sent.
+        let started = match is_held {
+            true if self.open_snapshot.is_some() => self.take_turn(state),
+            false if is_due => self.take_turn(state).and_then(|()| self.read_ahead(state)),
+            _ => Ok(()),
+        };
+        if !state.progress.backfill.has_work() {
+            self.abandon();
+        }
+        self.next_step = match &self.pending {
+            Some(pending) if pending.is_ready(&position) => Some(Instant::now()),
+            _ => (!is_due).then_some(self.pace.not_before),
+        };
+        match started {
+            // The progress already includes the batches, so they must be sent. The next step gets the same error.
+            Err(error) if batches.is_empty() => Err(error),
+            _ => Ok(batches),
+        }
     }
 
-    fn start_next_read(&mut self, state: &mut Checkpoint) -> Result<()> {
-        let Some(job) = self.choose(state)?.map(Arc::new) else {
-            if let Some((reader, thread)) = self.reader.take().zip(self.thread.as_ref()) {
-                thread.handle.spawn(reader.close());
-            }
+    /// Makes the next job the pending one, unless it must wait for a connection.
+    fn take_turn(&mut self, state: &mut Checkpoint) -> Result<()> {
+        if self.pending.is_some() {
+            return Ok(());
+        }
+        let Some(job) = self.choose(state)? else {
+            self.pool.close_idle(0);
             return Ok(());
         };
-        let thread = match &mut self.thread {
-            Some(thread) => thread,
-            none => none.insert(ReadingThread::start().map_err(|it| failure(job.name(), it))?),
+        let job = match self.turn_of(job) {
+            Turn::Begun(read) => {
+                self.pending = Some(*read);
+                None
+            }
+            _ if !self.can_start() => None,
+            Turn::Begin(job) => Some(job),
+            Turn::Split => self.next_range(state),
         };
-        let read = ChunkRead {
-            job: job.clone(),
-            low: state.progress.cursor.clone(),
-            xa_ids: std::mem::take(&mut self.xa_ids),
-            limit: self.pace.limit(),
-        };
-        let mut reader = (self.reader.take()).unwrap_or_else(|| self.unconnected.another());
-        let mut task = JoinSet::new();
-        let work = async move {
-            let outcome = read.run(&mut reader).await;
-            (reader, outcome)
-        };
-        task.spawn_on(work, &thread.handle);
-        let window = self.open_snapshot.take().map(|(_, window)| window);
-        self.pending = Some(PendingRead {
-            window: window.unwrap_or_else(|| Window::new(job.window_key())),
-            job,
-            started: Instant::now(),
-            task,
-            outcome: None,
-        });
+        if let Some(job) = job {
+            if let Job::Define(name) = &job {
+                self.needs_definition.take_if(|it| it == name);
+            }
+            self.has_seen_ddl = false;
+            self.pending = Some(self.start(job, false, state)?);
+        }
         Ok(())
     }
 
-    fn finish_read(
-        &mut self,
-        pending: PendingRead,
-        state: &mut Checkpoint,
-    ) -> Result<Vec<BackfillBatch>> {
+    fn start(&mut self, job: Job, is_ahead: bool, state: &Checkpoint) -> Result<Read> {
+        let job = Arc::new(job);
+        let snapshot = self.open_snapshot.take_if(|_| !is_ahead);
+        let window = snapshot.map_or_else(|| Window::new(job.window_key()), |(_, window)| window);
+        let read = ChunkRead {
+            job: job.clone(),
+            low: state.progress.cursor.clone(),
+            xa_ids: self.xa_ids.iter().map(|(id, _)| id.clone()).collect(),
+            limit: self.pace.limit(is_ahead),
+            chunk_bytes: self.pace.chunk_bytes(),
+            is_ahead,
+        };
+        (self.pool.start(read, window)).map_err(|cause| failure(job.name(), cause))
+    }
+
+    fn finish_read(&mut self, pending: Read, state: &mut Checkpoint) -> Result<Vec<BackfillBatch>> {
         let (job, name) = (&*pending.job, pending.job.name());
+        let is_redefined = |table| state.catalog.table(name) != Lookup::Known(table);
+        let is_invalid = pending.window.is_invalid() || job.table().is_some_and(is_redefined);
+        if pending.is_ahead && (is_invalid || pending.found().is_none()) {
+            return Ok(Vec::new());
+        }
+        // After a change of the password, the connections that are open still work.
+        let has_others = self.pool.has_idle() || self.ahead.iter().any(Read::is_running);
+        let may_retry = |error: &MysqlError| {
+            error.is_transient() || has_others && matches!(error, MysqlError::LoginRefused { .. })
+        };
         let reply = match pending.outcome {
+            Some(Ok(_)) if matches!(job, Job::Split { .. }) => return Ok(Vec::new()),
             Some(Ok(reply)) => reply,
-            Some(Err(error)) if !error.is_transient() => return Err(failure(name, error)),
+            Some(Err(error)) if !may_retry(&error) => return Err(failure(name, error)),
             other => {
                 let error = other.and_then(Result::err);
                 let cause = error.map(|it| it.to_string()).unwrap_or_default();
@@ -235,30 +312,29 @@ impl<'a> Copier<'a> {
                 return Ok(Vec::new());
             }
         };
-        self.pace.record_load(reply.threads_running);
         let is_early = state.progress.cursor.position < reply.high;
-        let is_redefined = |table| state.catalog.table(name) != Lookup::Known(table);
-        if pending.window.is_invalid()
-            || job.table().is_some_and(is_redefined)
-            || is_early && reply.found.is_err()
-        {
+        if is_invalid || is_early && reply.found.is_err() {
             self.discarded_reads += 1;
             if self.discarded_reads.is_multiple_of(DISCARDS_PER_WARNING) {
                 tracing::warn!(
                     "the copy of {name} is delayed: the stream is behind, and the table changes too much before the stream catches up"
                 );
             }
-            self.reader.iter_mut().for_each(TableReader::discard_result);
+            self.pool.discard_snapshot();
             return Ok(Vec::new());
         }
-        let found = match reply.found {
+        let mut found = match reply.found {
             Ok(found) => found,
             Err(error) => {
                 self.fail(job, error.to_string(), state)?;
                 return Ok(Vec::new());
             }
         };
-        if !self.accept(job, &found, pending.started, state)? {
+        // A row that arrived before the start marker may be missing from the chunk, and would not follow the marker.
+        if matches!(job, Job::Announce { .. }) && pending.window.has_arrivals() {
+            found.chunk = None;
+        }
+        if !self.accept(job, &found, &pending.window, state)? {
             return Ok(Vec::new());
         }
         if is_early && matches!(job, Job::Whole { .. }) {
@@ -287,7 +363,7 @@ impl<'a> Copier<'a> {
         &mut self,
         job: &Job,
         found: &ReadResult,
-        started: Instant,
+        window: &Window,
         state: &mut Checkpoint,
     ) -> Result<bool> {
         self.discarded_reads = 0;
@@ -295,7 +371,7 @@ impl<'a> Copier<'a> {
             return self.define(job.name(), catalog, state).map(|()| false);
         }
         let copy = state.progress.backfill.current.as_ref();
-        let snapshot = (found.snapshot.clone()).or_else(|| audit::check(job, found, copy?));
+        let snapshot = (found.snapshot.clone()).or_else(|| audit::check(job, found, window, copy?));
         if let Some((snapshot, table)) = snapshot.zip(job.table()) {
             tracing::warn!(
                 "{} is read from one snapshot, because {}",
@@ -309,7 +385,10 @@ impl<'a> Copier<'a> {
             return Ok(true);
         };
         self.redefined = None;
-        self.pace.record_read(chunk.rows(), chunk.bytes(), started);
+        self.pace.record_size(chunk.rows(), chunk.bytes());
+        if let Job::Announce { .. } | Job::Range(_) = job {
+            self.plan_ranges(job, found);
+        }
         if let Job::Moved(_, keys) | Job::Repair { keys, .. } = job
             && !chunk.ends_result
         {

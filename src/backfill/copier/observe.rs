@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::{Copier, audit};
 use crate::backfill::query::row_key;
 use crate::backfill::schedule;
-use crate::backfill::window::is_partial;
+use crate::backfill::window::{self, is_partial};
 use crate::state::{Backfill, TableCopy};
 use towpath_core::binlog::{DecodeError, RowPlan, Rows};
 use towpath_core::copied::PackedRow;
@@ -21,7 +23,7 @@ impl Copier<'_> {
         if self.xa_ids.len() == MAX_XA_IDS {
             self.xa_ids.drain(..MAX_XA_IDS / 2);
         }
-        self.xa_ids.push(id.to_owned());
+        self.xa_ids.push((id.to_owned(), Instant::now()));
     }
 
     pub fn observe_statement(&mut self, statement: &Statement, backfill: &mut Backfill) {
@@ -30,10 +32,15 @@ impl Copier<'_> {
                 continue;
             }
             schedule::follow_ddl(backfill, statement.kind, target);
-            if let Some(pending) = &mut self.pending
-                && schedule::concerns(target, pending.job.name())
+            self.has_seen_ddl = true;
+            for read in self.pending.iter_mut().chain(&mut self.ahead) {
+                if schedule::concerns(target, read.job.name()) {
+                    read.window.invalidate();
+                }
+            }
+            if (self.splitter.as_ref()).is_some_and(|it| schedule::concerns(target, &it.table.name))
             {
-                pending.window.invalidate();
+                self.forget_ranges();
             }
             if (self.open_snapshot.as_ref())
                 .is_some_and(|(it, _)| schedule::concerns(target, &it.name))
@@ -46,14 +53,14 @@ impl Copier<'_> {
     /// Does not report an event that cannot be decoded, because the sink does.
     pub fn observe_rows(&mut self, plan: &RowPlan, kind: u8, body: &[u8], backfill: &mut Backfill) {
         let logged = plan.table();
-        let pending = self.pending.as_mut();
-        let mut pending = pending.filter(|it| *it.job.name() == logged.name);
+        let reads = self.pending.iter_mut().chain(&mut self.ahead);
+        let mut reads = reads.filter(|it| *it.job.name() == logged.name).peekable();
         let mut copy = (backfill.current.as_mut()).filter(|it| it.table == logged.name);
-        if pending.is_none() && copy.is_none() {
+        if reads.peek().is_none() && copy.is_none() {
             return;
         }
         let Ok(rows) = Rows::new(plan, kind, body) else {
-            return pending.into_iter().for_each(|it| it.window.invalidate());
+            return reads.for_each(|it| it.window.invalidate());
         };
         if let Some(copy) = &mut copy {
             audit::count_arrivals(copy, &rows, &mut self.arena);
@@ -68,22 +75,26 @@ impl Copier<'_> {
                 })
             });
             if !copy.is_announced {
-                pending.iter_mut().for_each(|it| it.window.invalidate());
+                return reads.for_each(|it| it.window.invalidate());
             }
         }
-        let Some((table, window)) = pending.and_then(|it| Some((it.job.table()?, &mut it.window)))
-        else {
-            return;
-        };
-        if window.is_invalid() {
-            return;
+        for read in reads {
+            let window = &mut read.window;
+            let Some(table) = read.job.table().filter(|_| !window.is_invalid()) else {
+                continue;
+            };
+            if !Arc::ptr_eq(table, logged) && !has_same_columns(table, logged) {
+                if !read.is_ahead {
+                    self.needs_definition = Some(logged.name.clone());
+                }
+                window.invalidate();
+            } else if (rows.peek(&mut self.arena, |change| window.record(change))).is_err() {
+                window.invalidate();
+            }
         }
-        if !Arc::ptr_eq(table, logged) && !has_same_columns(table, logged) {
-            self.needs_definition = Some(logged.name.clone());
-            window.invalidate();
-        } else if (rows.peek(&mut self.arena, |change| window.record(change))).is_err() {
-            window.invalidate();
-        }
+        let in_turn = (self.pending.as_ref().map(|it| &it.window))
+            .or(self.open_snapshot.as_ref().map(|(_, window)| window));
+        window::share_budget(in_turn, self.ahead.iter_mut().map(|it| &mut it.window));
     }
 }
 

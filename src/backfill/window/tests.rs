@@ -89,6 +89,11 @@ fn a_chunk_read_anywhere_in_the_window_gives_the_rows_at_its_end() {
             let is_due = seen.contains_key(id) && !read_apart.contains(id);
             assert!(!is_due || sent.contains(&&row[..]), "{row:?} is missing");
         }
+        // A table's first chunk and the count of its rows rely on these.
+        if !window.has_arrivals() {
+            assert_eq!(sent, current);
+            assert_eq!(states[0].len(), sent.len() + window.deleted() as usize);
+        }
     }
 }
 
@@ -118,4 +123,20 @@ fn a_window_that_outgrows_its_budget_is_invalid() {
     };
     assert!(!(0..40).any(|_| insert(1)), "one key is held once");
     assert!((0..20).any(insert));
+}
+
+#[test]
+fn windows_that_wait_give_way_to_the_one_in_turn() {
+    let text = "x".repeat(1 << 20);
+    let of_mib = |mib| {
+        let mut window = Window::new(vec![0]);
+        for id in 0..mib {
+            let after = &[Value::Int(id), Value::Text(&text)];
+            window.record(Change::Insert { after }).unwrap();
+        }
+        window
+    };
+    let mut ahead = [5, 5, 1, 0].map(of_mib);
+    share_budget(Some(&of_mib(8)), ahead.iter_mut());
+    assert_eq!(ahead.map(|it| it.is_invalid()), [false, true, false, false]);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{fresh, numbers};
+use super::{IN_PARALLEL, fresh, numbers};
 use crate::support::oracle::Oracle;
 use crate::support::{Flavor, Server};
 
@@ -101,7 +101,8 @@ pub fn every_kind_of_key_pages_through_its_table(server: &Server) {
          INSERT INTO parts SELECT n, REPEAT('.', 600) FROM {}; INSERT INTO isam SELECT * FROM parts",
         numbers(ROWS)
     );
-    let run = fresh(server, &setup).run_to_end(&["--backfill", "--backfill-chunk-size=1kB"]);
+    let run =
+        fresh(server, &setup).run_to_end(&["--backfill", IN_PARALLEL, "--backfill-chunk-size=1kB"]);
     let messages = run.success().messages();
     let snapshot = Oracle::new(server, |database| database == "b").snapshot();
     snapshot.assert_built_by(&messages);

@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use super::fold::{COLUMNS, Fold};
 use super::writers::Writers;
-use super::{fresh, start, table};
+use super::{IN_PARALLEL, fresh, start, table};
 use crate::support::{Flavor, Isolation, Kafka, setting, unique_topic};
 
 fn survive(kafka: &Kafka, flavor: Flavor, has_gtids: bool, exactly_once: bool) {
@@ -28,7 +28,7 @@ fn survive(kafka: &Kafka, flavor: Flavor, has_gtids: bool, exactly_once: bool) {
     );
     let (pipeline, name) = (fresh(&server, &table("t", rows)), unique_topic("kills"));
     let (url, began, mut rng) = (kafka.url(), Instant::now(), Rng::with_seed(1));
-    let mut flags = vec!["--backfill", "--sink", &url, "--name", &name];
+    let mut flags = vec!["--backfill", IN_PARALLEL, "--sink", &url, "--name", &name];
     if exactly_once {
         flags.extend([
             "--delivery=exactly-once",

@@ -6,6 +6,7 @@ mod followed_later;
 mod formats;
 mod keys;
 mod kills;
+mod parallel;
 mod races;
 mod random_keys;
 mod schema;
@@ -16,6 +17,8 @@ use crate::support::{Flavor, Pipeline, Running, Server};
 
 /// Slow enough for a test to act while a table of some hundred rows is being copied.
 const SLOWLY: &str = "--backfill-rate=200";
+/// More than the default, which the other tests have.
+const IN_PARALLEL: &str = "--backfill-connections=4";
 
 fn start(flavor: Flavor, options: &[&str]) -> Server {
     let server = Server::start(flavor, options);
@@ -103,6 +106,7 @@ fn mysql_8_4_with_gtids() {
     let server = start(Flavor::Mysql84, Flavor::Mysql84.gtid_options());
     check_everywhere(&server);
     schema::check(&server);
+    parallel::check(&server);
     snapshots::check(&server);
     snapshots::a_row_in_the_wrong_partition_is_found_by_counting(&server);
 }
@@ -120,4 +124,5 @@ fn mariadb() {
     check_everywhere(&server);
     races::partial_images_lose_no_column(&server);
     followed_later::check(&server);
+    parallel::check(&server);
 }

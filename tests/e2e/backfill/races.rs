@@ -5,7 +5,7 @@ use std::thread;
 
 use super::fold::{COLUMNS, Fold};
 use super::writers::Writers;
-use super::{SLOWLY, finish, fresh, numbers, start_copying, table};
+use super::{IN_PARALLEL, SLOWLY, finish, fresh, numbers, start_copying, table};
 use crate::support::{Flavor, Server, shop};
 
 const ROWS: usize = 1000;
@@ -13,9 +13,11 @@ const ROWS: usize = 1000;
 fn copy_under_writes(server: &Server, setup: &str) -> Fold {
     let pipeline = fresh(server, &table("t", ROWS));
     let writers = Writers::start(server, ROWS, setup);
-    let mut running = pipeline.start(&["--backfill", "--backfill-chunk-size=1kB"]);
+    let mut running = pipeline.start(&["--backfill", IN_PARALLEL, "--backfill-chunk-size=1kB"]);
     running.wait_for_stderr("rows of b.t");
     writers.stop();
+    let log = running.stderr();
+    assert!(!log.contains("have missed"), "{log}");
     Fold::of("t", &finish(&pipeline, running))
 }
 
@@ -147,7 +149,10 @@ pub fn a_table_without_a_key_is_sent_once_and_never_locked(server: &Server) {
     running.wait_for_stderr("rows of b.t");
     let messages = finish(&pipeline, running);
     assert_eq!(shop::ids(&messages).len(), 400);
-    assert!(messages.len() >= 8, "the rate allows 50 rows at a time");
+    assert!(
+        messages.len() >= 8,
+        "the rate allows at most 50 rows at a time"
+    );
 
     let pipeline = fresh(server, &format!("{setup}; ALTER TABLE t ENGINE = MyISAM"));
     let in_chunks = pipeline.run_to_end(&["--backfill", "--backfill-chunk-size=1kB"]);

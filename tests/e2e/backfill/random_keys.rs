@@ -229,6 +229,7 @@ pub fn each_row_is_sent_once(server: &Server) {
             "run",
             "--until=end",
             "--backfill",
+            super::IN_PARALLEL,
             "--backfill-chunk-size=1kB",
         ]);
         let run = (refused.iter())
