@@ -1,4 +1,6 @@
 //! Records the stream's changes to a table's rows since a read was requested.
+//!
+//! Text stays in its column's character set, because different keys can decode to the same text.
 
 use bumpalo::Bump;
 use foldhash::{HashMap, HashSet};
@@ -123,7 +125,7 @@ impl Window {
         if self.images.is_empty() {
             return Ok(selected);
         }
-        let (mut current, mut arena) = (Piece::default(), Bump::new());
+        let (mut current, mut arena, plan) = (Piece::default(), Bump::new(), plan.as_stored());
         for entry in selected.entries() {
             arena.reset();
             match self.images.get(&plan.key(entry, &self.key, &arena)?) {
@@ -153,10 +155,16 @@ impl Window {
             arena.reset();
             seen.insert(plan.key(entry, &identity, &arena)?);
         }
+        let mut changed = HashSet::default();
+        for stored in self.images.keys() {
+            arena.reset();
+            let key = plan.decode_text(stored.values(&arena)?, self.key.iter().copied(), &arena)?;
+            changed.insert(PackedRow::new(key.iter().copied()));
+        }
         for row in wanted {
             arena.reset();
             let values = row.values(&arena)?;
-            let is_changed = (self.images).contains_key(&PackedRow::key_of(values, &self.key));
+            let is_changed = changed.contains(&PackedRow::key_of(values, &self.key));
             if !is_changed && seen.insert(PackedRow::key_of(values, &identity)) {
                 deletes.push_delete(row);
             }

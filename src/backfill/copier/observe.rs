@@ -59,20 +59,19 @@ impl Copier<'_> {
         if reads.peek().is_none() && copy.is_none() {
             return;
         }
-        let Ok(rows) = Rows::new(plan, kind, body) else {
+        // Decoded text does not always encode back to the bytes that find the row.
+        let stored = plan.with_stored_text();
+        let Ok(rows) = Rows::new(&stored, kind, body) else {
             return reads.for_each(|it| it.window.invalidate());
         };
         if let Some(copy) = &mut copy {
             audit::count_arrivals(copy, &rows, &mut self.arena);
         }
         if let Some(copy) = copy.take_if(|it| it.is_announced && rows.is_partial_update()) {
-            // Use the stored bytes: decoded text does not always encode back to the bytes that find the row.
-            let (key, stored) = (row_key(logged), plan.as_stored());
-            _ = Rows::new(&stored, kind, body).and_then(|rows| {
-                rows.peek(&mut self.arena, |change| {
-                    note_move(copy, change, &key);
-                    Ok::<_, DecodeError>(())
-                })
+            let key = row_key(logged);
+            _ = rows.peek(&mut self.arena, |change| {
+                note_move(copy, change, &key);
+                Ok::<_, DecodeError>(())
             });
             if !copy.is_announced {
                 return reads.for_each(|it| it.window.invalidate());

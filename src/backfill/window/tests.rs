@@ -114,6 +114,36 @@ fn a_repair_deletes_only_what_neither_the_table_nor_the_stream_has() {
 }
 
 #[test]
+fn keys_that_decode_to_the_same_text_stay_apart() {
+    const KEYS: [&[u8]; 2] = [b"\x87\x90", b"\x81\xe0"];
+    let mut table = Table::clone(plan().table());
+    table.columns[0] = Column::new("id", ColumnKind::VarChar, "varchar(9)");
+    table.columns[0].collation = towpath_core::schema::charset::collation_by_name("cp932_bin");
+    let plan = CopyPlan::compile(&Arc::new(table), &[253, 1, 1]).unwrap();
+    let (mut selected, mut window) = (Piece::default(), Window::new(vec![0]));
+    for key in KEYS {
+        selected.push(&[&[0, 0, 2], key, &[0, 0]].concat());
+    }
+    let row = |key, a| [key, Value::Int(a), Value::Int(0)];
+    let [changed, other] = KEYS.map(Value::Bytes);
+    let (before, after) = (&row(changed, 0), &row(changed, 1));
+    window.record(Change::Update { before, after }).unwrap();
+
+    let (sent, arena) = (window.reconcile(&plan, selected).unwrap(), Bump::new());
+    let decode = |plan: &CopyPlan| {
+        let rows = sent
+            .entries()
+            .map(|it| plan.decode(it, &arena).unwrap().row());
+        Vec::from_iter(rows)
+    };
+    assert_eq!(decode(&plan.as_stored()), [row(changed, 1), row(other, 0)]);
+    let text = Value::Text("≒");
+    assert_eq!(decode(&plan), [row(text, 1), row(text, 0)]);
+    let wanted = [PackedRow::new(row(text, 0))];
+    assert_eq!(window.deletes(&plan, &[], &wanted, &[]).unwrap().rows, 0);
+}
+
+#[test]
 fn a_window_that_outgrows_its_budget_is_invalid() {
     let (mut window, text) = (Window::new(vec![0]), "x".repeat(1 << 20));
     let mut insert = |id| {

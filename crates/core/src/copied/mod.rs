@@ -74,6 +74,7 @@ impl CopyPlan {
         let (tag, rest) = (Reader::new(entry).u8()?, &entry[1..]);
         let row = match tag {
             SELECTED => self.read(rest, arena, |_, field, bytes| field.decode(bytes, arena))?,
+            PACKED => self.decode_text(packed::unpack(rest, arena)?, 0.., arena)?,
             _ => packed::unpack(rest, arena)?,
         };
         match tag {
@@ -83,6 +84,25 @@ impl CopyPlan {
             DELETED => Ok(Change::Delete { before: row }),
             _ => Ok(Change::Insert { after: row }),
         }
+    }
+
+    /// Decodes the text among stored values, which belong to the columns at `positions`.
+    pub fn decode_text<'a>(
+        &self,
+        stored: &[Value<'a>],
+        positions: impl IntoIterator<Item = usize>,
+        arena: &'a Bump,
+    ) -> Result<&'a [Value<'a>]> {
+        let values = arena.alloc_slice_copy(stored);
+        for (value, position) in values.iter_mut().zip(positions) {
+            if let (Value::Bytes(bytes), Some(field @ Field::Text(_))) =
+                (*value, self.fields.get(position))
+            {
+                *value =
+                    (field.decode(bytes, arena)).map_err(|it| self.in_column(position, &it))?;
+            }
+        }
+        Ok(values)
     }
 
     /// Returns a selected row's key, for resuming after it. Text stays in its character set, because decoding can map
@@ -153,6 +173,7 @@ impl Piece {
         self.push_parts(&[], entry);
     }
 
+    /// The row's text is in its column's character set.
     pub fn push_row(&mut self, row: &PackedRow) {
         self.push_parts(&[PACKED], row.as_bytes());
     }

@@ -91,14 +91,13 @@ impl RowPlan {
 
     /// Returns a plan that leaves text as bytes in its column's character set, because decoding is not always
     /// reversible.
-    pub fn as_stored(&self) -> Self {
+    pub fn with_stored_text(&self) -> Self {
         let codecs = self.codecs.iter().map(|codec| match *codec {
             Codec::Text { prefix, .. } => Codec::Bytes { prefix },
             Codec::Compressed { prefix, .. } => Codec::Compressed {
                 prefix,
                 charset: None,
             },
-            Codec::OldJson { prefix } => Codec::Json { prefix },
             other => other,
         });
         Self {
@@ -109,6 +108,17 @@ impl RowPlan {
             table_with_hidden_key: OnceLock::new(),
             ..*self
         }
+    }
+
+    /// As `with_stored_text`, and JSON stays as it is too.
+    pub fn as_stored(&self) -> Self {
+        let mut plan = self.with_stored_text();
+        for codec in &mut plan.codecs {
+            if let Codec::OldJson { prefix } = *codec {
+                *codec = Codec::Json { prefix };
+            }
+        }
+        plan
     }
 
     /// For a definition that comes from FULL metadata, which has only today's names.
