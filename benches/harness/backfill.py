@@ -15,6 +15,7 @@ from .towpath import DELIVERIES, FORMATS, Towpath, changes_in, kafka_flags
 LOAD = "backfill"
 # In the order shown: the key in the JSON, and the label.
 SUBJECTS = {
+    "select": "Bare SELECT on two connections",
     "debezium": "Debezium embedded, snapshot",
     "debezium-json": "towpath backfill, debezium-json to stdout",
     "connect": "Debezium on Connect to Kafka, snapshot",
@@ -22,8 +23,8 @@ SUBJECTS = {
     "exactly-once": "towpath backfill to Kafka, exactly-once",
 }
 # Subject, peer, and the least ratio of their rates.
-SPEED_TARGETS = [("debezium-json", "debezium", 5), ("at-least-once", "connect", 5)]
-MEMORY_TARGETS_MIB = {"debezium-json": 128, "at-least-once": 128, "exactly-once": 128}
+SPEED_TARGETS = [("debezium-json", "debezium", 5), ("at-least-once", "connect", 5), ("debezium-json", "select", 0.83)]
+MEMORY_TARGETS_MIB = {"debezium-json": 64, "at-least-once": 128, "exactly-once": 128}
 # Holds the whole table, so that every reader finds it in memory.
 SERVER_OPTIONS = ["--innodb-buffer-pool-size=1G"]
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from . import apply, avro, backfill, canal, catalog, chart, huge_row, inspection, live, many, merge, past, peers, producer, report, shards
+from . import apply, avro, backfill, bare_select, canal, catalog, chart, connections, huge_row, inspection, live, many, merge, past, peers, producer, report, shards
 from .builds import Builds, describe, find_others, release_build
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .java import class_path
@@ -33,7 +33,8 @@ GROUPS = {
     "exactly-once": "towpath to Kafka in debezium-json, in both delivery modes",
     "producer": "a bare librdkafka producer with the records of each JSON format",
     "canal": "towpath to Canal's Java client",
-    "backfill": "bulk's table: towpath's backfill and Debezium's snapshot",
+    "backfill": "bulk's table: towpath's backfill, Debezium's snapshot and a bare SELECT",
+    "connections": "a backfill on 1 and 4 connections: 20 ms from the source, and of 2,000 small tables",
     "scaling": "towpath to stdout: ten times the load, 5,000 tables, 300 columns",
     "latency": "commit to consumer at 1,000 transactions/s",
     "idle": "CPU without traffic",
@@ -112,7 +113,11 @@ class Bench:
                 self.scale(pair)
         if "backfill" in groups:
             with serve_mysql(load("bulk", self.options.scale).directory, *backfill.SERVER_OPTIONS, *self.server_options) as server:
-                self.compare(lambda binary: backfill.trials(self.towpath(server, binary), self.kafka), peers=SLOW_PEERS)
+                limit: Trials = {(backfill.LOAD, bare_select.SUBJECT): bare_select.BareSelect(server, not self.options.no_tls)}
+                self.compare(lambda binary: limit | backfill.trials(self.towpath(server, binary), self.kafka), peers={*SLOW_PEERS, bare_select.SUBJECT})
+        if "connections" in groups:
+            with ExitStack() as servers:
+                self.compare(connections.prepare(self.options.flag, self.server_options, self.options.scale, servers))
         if groups & {"latency", "idle"}:
             self.follow(groups)
         for name in report.MAIN_LOADS:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from . import apply, backfill, canal, catalog, comparison, huge_row, inspection, many, merge, past
+from . import apply, backfill, canal, catalog, comparison, connections, huge_row, inspection, many, merge, past
 from .formats import ALL_FORMATS, JSON_FORMATS
 from .live import TRANSACTIONS_PER_SECOND
 from .results import Figures, Results
@@ -154,6 +154,7 @@ def markdown(results: Results) -> str:
         + table("Catching up", ["Load", "Reader", "Wall s (range)", "CPU s", "Peak MiB", "Changes", "Changes/s", "Runs"], catch_up(results))
         + table("Finding statements", ["Load", "Reader", "Wall s (range)", "CPU s", "Peak MiB", "Runs"], inspection.rows(results))
         + table("Applying", ["Load", "Applier", "Wall s (range)", "Target's CPU s", "Own CPU s", "Peak MiB", "Changes/s", "Runs"], apply.rows(results))
+        + table("Connections of a backfill", connections.HEADS, connections.table_rows(results))
         + table("Merging", ["Output", "One server: wall s / CPU s / MiB", "Four servers", "Rate over one", "MiB for each added source"], merge.rate_rows(results))
         + table("Commit to consumer", ["Sender", "Median ms", "p99 ms", "Transactions/s", "Runs"], delays(results))
         + table("Commit to stdout", ["Idle source", "Median ms", "p99 ms", "Longest ms"], merge.delay_rows(results))
