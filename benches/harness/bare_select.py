@@ -19,7 +19,7 @@ SUBJECT = "select"
 # towpath's default.
 CONNECTIONS = 2
 CLIENT_SSL = 0x800
-COM_STMT_PREPARE, COM_STMT_EXECUTE = b"\x16", b"\x17"
+COM_QUIT, COM_STMT_PREPARE, COM_STMT_EXECUTE = b"\x01", b"\x16", b"\x17"
 
 
 @dataclass(frozen=True)
@@ -47,20 +47,19 @@ class Session:
             count += 1
 
     def execute(self, sql: str) -> None:
-        """Reads up to the first row."""
         self.send(COM_STMT_PREPARE + sql.encode())
         statement = self.receive()[1:5]
         self.read_list()
         self.send(COM_STMT_EXECUTE + statement + b"\0\1\0\0\0")
-        self.read_list()
 
     def discard(self, size: int) -> None:
-        buffer = memoryview(bytearray(1 << 20))
-        while size > 0:
-            count = self.reader.readinto(buffer[:size])
-            if not count:
-                raise Failure(f"the bare SELECT ended {size:,} bytes early")
+        """Reads below TLS, until the server has sent the result and closes the connection."""
+        self.send(COM_QUIT)
+        buffer = bytearray(1 << 20)
+        while count := socket.socket.recv_into(self.link, buffer):
             size -= count
+        if size > 0:
+            raise Failure(f"the bare SELECT ended {size:,} bytes early")
 
 
 @contextmanager
@@ -105,6 +104,7 @@ class BareSelect:
     def count(self, sql: str) -> int:
         with session(self.server, self.has_tls) as opened:
             opened.execute(sql)
+            opened.read_list()
             rows, self.sizes[sql] = opened.read_list()
         return rows
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::pool::Read;
-use super::{Copier, Result};
+use super::{Copier, Result, failure};
 use crate::backfill::job::{Job, ReadResult};
 use crate::backfill::query::row_key;
 use crate::backfill::split::{Splitter, limit_for};
@@ -23,7 +23,7 @@ fn is_of_later_table(read: &Read) -> bool {
 }
 
 /// What to do for the job whose turn it is.
-pub enum Turn {
+enum Turn {
     Begun(Box<Read>),
     Begin(Job),
     /// Take the job from the `Splitter`.
@@ -46,8 +46,40 @@ impl Copier<'_> {
         (self.ahead).retain(|it| !is_of_later_table(it) || it.started.elapsed() < LONGEST_WAIT);
     }
 
+    /// Makes the next job the pending one, unless it must wait for a connection.
+    pub(super) fn take_turn(&mut self, state: &mut Checkpoint) -> Result<()> {
+        if self.pending.is_some() {
+            return Ok(());
+        }
+        let Some(job) = self.choose(state)? else {
+            self.pool.close_idle(0);
+            return Ok(());
+        };
+        let job = match self.turn_of(job) {
+            Turn::Begun(read) => {
+                self.pending = Some(*read);
+                None
+            }
+            _ if !self.can_start() => None,
+            Turn::Begin(job) => Some(job),
+            Turn::Split => self.next_range(state),
+        };
+        if let Some(job) = job {
+            if let Job::Define(name) = &job {
+                self.needs_definition.take_if(|it| it == name);
+            }
+            let copies = matches!(job, Job::Announce { .. } | Job::Range(_));
+            if copies && self.ahead.is_empty() && self.may_read_ahead() {
+                (self.pool.connect_all()).map_err(|cause| failure(job.name(), cause))?;
+            }
+            self.has_seen_ddl = false;
+            self.pending = Some(self.start(job, false, state)?);
+        }
+        Ok(())
+    }
+
     /// Finds the read that has begun for this job, or else fits the job between those that have.
-    pub(super) fn turn_of(&mut self, mut job: Job) -> Turn {
+    fn turn_of(&mut self, mut job: Job) -> Turn {
         let split = self.splitter.as_ref().map(|it| &it.table);
         match &job {
             Job::Range(_) | Job::Moved(..) if job.table() == split => {}
@@ -77,7 +109,7 @@ impl Copier<'_> {
         Turn::Begin(job)
     }
 
-    pub(super) fn next_range(&mut self, state: &Checkpoint) -> Option<Job> {
+    fn next_range(&mut self, state: &Checkpoint) -> Option<Job> {
         let copy = state.progress.backfill.current.as_ref()?;
         (self.splitter.as_mut()?).next(self.pace.rows(), copy.arrivals.is_some())
     }

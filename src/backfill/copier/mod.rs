@@ -28,7 +28,6 @@ use super::split::Splitter;
 use super::window::Window;
 use crate::mysql::MysqlError;
 use crate::state::Checkpoint;
-use ahead::Turn;
 use pool::{Pool, Read};
 use towpath_core::format::Output;
 use towpath_core::model::{Table, TableName};
@@ -243,34 +242,6 @@ impl<'a> Copier<'a> {
             Err(error) if batches.is_empty() => Err(error),
             _ => Ok(batches),
         }
-    }
-
-    /// Makes the next job the pending one, unless it must wait for a connection.
-    fn take_turn(&mut self, state: &mut Checkpoint) -> Result<()> {
-        if self.pending.is_some() {
-            return Ok(());
-        }
-        let Some(job) = self.choose(state)? else {
-            self.pool.close_idle(0);
-            return Ok(());
-        };
-        let job = match self.turn_of(job) {
-            Turn::Begun(read) => {
-                self.pending = Some(*read);
-                None
-            }
-            _ if !self.can_start() => None,
-            Turn::Begin(job) => Some(job),
-            Turn::Split => self.next_range(state),
-        };
-        if let Some(job) = job {
-            if let Job::Define(name) = &job {
-                self.needs_definition.take_if(|it| it == name);
-            }
-            self.has_seen_ddl = false;
-            self.pending = Some(self.start(job, false, state)?);
-        }
-        Ok(())
     }
 
     fn start(&mut self, job: Job, is_ahead: bool, state: &Checkpoint) -> Result<Read> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -49,9 +50,15 @@ impl Read {
     }
 }
 
+async fn connected(task: Option<JoinSet<TableReader>>) -> Option<TableReader> {
+    task?.join_next().await?.ok()
+}
+
 pub struct Pool {
     unconnected: TableReader,
     idle: Vec<TableReader>,
+    /// Each contains one task, which opens a connection that no read has used yet.
+    connecting: Vec<JoinSet<TableReader>>,
     /// The connection whose snapshot has more rows.
     held: Option<TableReader>,
     thread: Option<ReadingThread>,
@@ -66,6 +73,7 @@ impl Pool {
         Self {
             unconnected,
             idle: Vec::new(),
+            connecting: Vec::new(),
             held: None,
             thread: None,
             most,
@@ -83,21 +91,42 @@ impl Pool {
         !self.idle.is_empty()
     }
 
-    pub fn start(&mut self, read: ChunkRead, window: Window) -> io::Result<Read> {
+    fn thread(&mut self) -> io::Result<Handle> {
         let thread = match &mut self.thread {
             Some(thread) => thread,
             none => none.insert(ReadingThread::start()?),
         };
+        Ok(thread.handle.clone())
+    }
+
+    /// A login takes many round trips, so all begin together. Call this while no read runs.
+    pub fn connect_all(&mut self) -> io::Result<()> {
+        for _ in self.idle.len() + self.connecting.len()..self.capacity() {
+            let (mut reader, mut task) = (self.unconnected.another(), JoinSet::new());
+            let connect = async move {
+                // After a failure, the first read tries again and reports it.
+                _ = reader.server().await;
+                reader
+            };
+            task.spawn_on(connect, &self.thread()?);
+            self.connecting.push(task);
+        }
+        Ok(())
+    }
+
+    pub fn start(&mut self, read: ChunkRead, window: Window) -> io::Result<Read> {
         let (job, is_ahead) = (read.job.clone(), read.is_ahead);
         let held = self.held.take_if(|_| matches!(*job, Job::More(_)));
         let open = held.or_else(|| self.idle.pop());
-        let mut reader = open.unwrap_or_else(|| self.unconnected.another());
+        let connecting = open.is_none().then(|| self.connecting.pop()).flatten();
+        let reader = open.unwrap_or_else(|| self.unconnected.another());
         let mut task = JoinSet::new();
         let work = async move {
+            let mut reader = connected(connecting).await.unwrap_or(reader);
             let outcome = read.run(&mut reader).await;
             (reader, outcome)
         };
-        task.spawn_on(work, &thread.handle);
+        task.spawn_on(work, &self.thread()?);
         Ok(Read {
             job,
             window,
@@ -146,6 +175,13 @@ impl Pool {
         if let Some(thread) = &self.thread {
             for reader in self.idle.drain(keep.min(self.idle.len())..) {
                 thread.handle.spawn(reader.close());
+            }
+            for task in self.connecting.drain(..) {
+                thread.handle.spawn(async move {
+                    if let Some(reader) = connected(Some(task)).await {
+                        reader.close().await;
+                    }
+                });
             }
         }
     }
