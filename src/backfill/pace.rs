@@ -11,8 +11,8 @@ const FIRST_ROWS: usize = 1000;
 const MAX_KEYS: usize = 500;
 /// A rate limit is spread over this many reads of each connection, so that the load is even.
 const CHUNKS_PER_SECOND: usize = 4;
-/// More connections than this share the memory of this many chunks.
-const FULL_CHUNKS: usize = 4;
+/// The reads before their turn share the memory of this many chunks.
+const CHUNKS_AHEAD: usize = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -53,7 +53,7 @@ impl Pace {
 
     /// The size that `rows()` aims for.
     pub fn chunk_bytes(&self) -> usize {
-        self.settings.chunk_bytes * FULL_CHUNKS / self.connections().max(FULL_CHUNKS)
+        self.settings.chunk_bytes * CHUNKS_AHEAD / (self.connections() - 1).max(CHUNKS_AHEAD)
     }
 
     /// For a table whose rows have an unknown size.

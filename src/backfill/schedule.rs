@@ -11,7 +11,7 @@ use super::repairs;
 use crate::state::{Backfill, Checkpoint, Repair, TableCopy};
 use towpath_core::model::{StatementKind, TableName, Target};
 use towpath_core::route::{Filter, LogicalTables, Routing, Shards};
-use towpath_core::schema::{Catalog, Lookup};
+use towpath_core::schema::Catalog;
 
 /// Keeps the checkpoint within one Kafka record.
 const MAX_QUEUED_TABLES: usize = 2000;
@@ -189,13 +189,12 @@ pub fn define_waiting(
     backfill: &Backfill,
     filter: &Filter,
 ) {
-    for table in live.tables() {
-        if matches!(catalog.table(&table.name), Lookup::Unknown(_))
-            && backfill.is_incomplete(&table.name)
-            && filter.follows(&table.name)
-        {
-            Arc::make_mut(catalog).insert(table.clone());
-        }
+    let lacks_definition = |name: &TableName| {
+        let is_unknown = catalog.has(name) && !catalog.is_known(name);
+        is_unknown && backfill.is_incomplete(name) && filter.follows(name)
+    };
+    for table in Vec::from_iter(live.tables_where(lacks_definition).cloned()) {
+        Arc::make_mut(catalog).insert(table);
     }
 }
 
@@ -257,7 +256,7 @@ mod tests {
     use towpath_core::model::Table;
 
     fn name(number: usize) -> TableName {
-        TableName::new("d", &format!("t{number:04}"))
+        TableName::new("d", format!("t{number:04}"))
     }
 
     /// Tables without a definition, of which those with odd numbers are followed. All are requested.
