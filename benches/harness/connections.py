@@ -1,11 +1,12 @@
 """A backfill on one connection and on four: from a distant source, and of many small tables."""
 
-import json
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -39,8 +40,12 @@ def distant(server: Mysql, servers: ExitStack) -> Mysql:
     return replace(server, port=int(servers.enter_context(running(command, subprocess.PIPE)).read_line()))
 
 
+def logged_at(line: str) -> float:
+    return datetime.fromisoformat(line.split()[0].removesuffix("Z")).timestamp()
+
+
 def copy(towpath: Towpath, flags: list[str], rows: int, connections: int, is_first: bool) -> Figures:
-    """`wall_s` leaves out the start-up, which is a run that copies nothing."""
+    """`wall_s` leaves out the start-up: it runs from the start of the stream to the end of the last table."""
     flags = [*FORMATS["debezium-json"], *flags]
     # A build without the flag has one connection.
     if connections > 1 or FLAG in output([towpath.binary, "run", "--help"]):
@@ -48,13 +53,13 @@ def copy(towpath: Towpath, flags: list[str], rows: int, connections: int, is_fir
     if is_first and connections > 1:
         with first_start(towpath, flags) as (_, command):
             check_count(sum(changes_in(line, "debezium-json") for line in lines(command)), rows)
+    log: list[str] = []
     with first_start(towpath, flags) as (_, command):
-        start_up = measure([word for word in command if word != "--backfill"])
-    with first_start(towpath, flags) as (_, command):
-        whole = measure(command)
-        state = next(word for word in command if word.startswith("--state-dir="))
-        check_count(json.loads(output([towpath.binary, "status", "--json", state]))["rows_copied"], rows)
-    return vars(whole) | {"wall_s": whole.wall_s - start_up.wall_s, "start_up_s": start_up.wall_s, "changes": rows}
+        usage = measure(command, log)
+    ends = [match for line in log if (match := re.search(r" copied (\d+) rows of ", line))]
+    check_count(sum(int(match[1]) for match in ends), rows)
+    start = next(line for line in log if " reading " in line)
+    return vars(usage) | {"wall_s": logged_at(ends[-1].string) - logged_at(start), "changes": rows}
 
 
 def prepare(flags: list[str], server_options: list[str], scale: float, servers: ExitStack) -> Callable[[Path], Trials]:

@@ -138,8 +138,8 @@ def lines(command: Command) -> Iterator[bytes]:
         child.check_success()
 
 
-def measure(command: Command) -> Usage:
-    """One whole run, with its output thrown away."""
+def measure(command: Command, log: list[str] | None = None) -> Usage:
+    """One whole run, with its output thrown away. The lines of its stderr are added to `log`."""
     start = time.perf_counter()
     with running(command) as child, os.fdopen(os.pidfd_open(child.popen.pid)) as ended:
         sampled = 0.0
@@ -153,6 +153,8 @@ def measure(command: Command) -> Usage:
         _, status, used = os.wait4(child.popen.pid, 0)
         child.popen.returncode = os.waitstatus_to_exitcode(status)
         child.check_success()
+        if log is not None:
+            log += child.log.read_text(errors="replace").splitlines()
     # The kernel's figure is exact, but never below the peak of the process that started the child.
     is_own = used.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return Usage(wall, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024 if is_own else sampled)
