@@ -17,8 +17,6 @@ use super::{BrokerError, KafkaSettings, Lease, Result, is_permanent};
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
-const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
-
 pub struct Context {
     /// Present under exactly-once delivery.
     lease: Option<Lease>,
@@ -71,15 +69,6 @@ impl Context {
             Some(error) => Err(error.clone()),
             None => self.lease.as_ref().map_or(Ok(()), Lease::check),
         }
-    }
-
-    /// A refused record makes the producer fail a moment before its own report, which names the cause, arrives.
-    pub fn await_refusal(&self) -> Result<()> {
-        let deadline = Instant::now() + REFUSAL_TIMEOUT;
-        while self.failure.get().is_none() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        self.check()
     }
 
     /// With transactions, a new producer can go on without a gap or a repeat. Without them it repeats records, so it is

@@ -388,6 +388,6 @@ fn copy_of(records: &Records, record: &Record) -> Records {
         bytes,
         headers,
         list,
-        missing_ids: Vec::new(),
+        ..Records::default()
     }
 }

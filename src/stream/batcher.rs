@@ -254,6 +254,7 @@ impl Batcher {
         let next = Batch {
             continues,
             bytes: Vec::with_capacity(expected + expected / 8),
+            items: Vec::with_capacity(self.batch.items.len() * 9 / 8),
             ..Batch::default()
         };
         Ok(self

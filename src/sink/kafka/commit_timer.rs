@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// How long a change waits for others to share its commit.
-const LIVE_INTERVAL: Duration = Duration::from_millis(40);
+const LIVE_INTERVAL: Duration = Duration::from_millis(25);
 /// A commit waits for all queued records. During a backlog latency does not matter, so commits are rarer.
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(1);
 /// A batch is sent at once unless more of the log is waiting, so large ones show a backlog.
@@ -13,6 +13,8 @@ const STALL: Duration = Duration::from_secs(2);
 
 /// So many stalls in one transaction mean a quota, which would slow another attempt too.
 const THROTTLED_STALLS: u32 = 10;
+/// Reading the clock for each record is slow.
+const RECORDS_BETWEEN_CHECKS: u32 = 64;
 
 /// One open Kafka transaction.
 pub struct CommitTimer {
@@ -24,6 +26,7 @@ pub struct CommitTimer {
     progress: (u64, Instant),
     stalled: Duration,
     stalls: u32,
+    records: u32,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -45,6 +48,7 @@ impl CommitTimer {
             progress: (deliveries, now),
             stalled: Duration::ZERO,
             stalls: 0,
+            records: 0,
         }
     }
 
@@ -55,6 +59,12 @@ impl CommitTimer {
                 true => BACKLOG_INTERVAL.min(self.timeout / 10),
                 false => LIVE_INTERVAL,
             }
+    }
+
+    /// Whether `overrun` need not be called for this record.
+    pub fn may_skip_check(&mut self, deliveries: u64) -> bool {
+        self.records = (self.records + 1) % RECORDS_BETWEEN_CHECKS;
+        self.records != 0 && deliveries == self.progress.0
     }
 
     /// To be called often while sending, as it also measures the stalls.

@@ -4,8 +4,7 @@
 //! ledger moves only across an unbroken run of acknowledged epochs. A record that failed is never counted.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::state::{Acknowledged, Checkpoint};
 
@@ -88,46 +87,31 @@ impl<C> Epochs<C> {
     }
 }
 
-struct State {
-    epochs: Epochs<Box<Checkpoint>>,
-    /// Whether the sender sleeps, since waking no one still costs a system call.
-    awaited: bool,
-}
-
 pub struct Ledger {
-    state: Mutex<State>,
-    delivery: Condvar,
+    epochs: Mutex<Epochs<Box<Checkpoint>>>,
     pub acknowledged: Acknowledged,
 }
 
 impl Ledger {
     pub fn new(acknowledged: Acknowledged) -> Self {
-        let state = State {
-            epochs: Epochs::new(),
-            awaited: false,
-        };
         Self {
-            state: Mutex::new(state),
-            delivery: Condvar::new(),
+            epochs: Mutex::new(Epochs::new()),
             acknowledged,
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Epochs<Box<Checkpoint>>> {
+        self.epochs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn delivered(&self, epoch: usize) {
-        let mut state = self.lock();
-        self.publish(state.epochs.deliver(epoch));
-        if std::mem::take(&mut state.awaited) {
-            self.delivery.notify_one();
-        }
+        let mut epochs = self.lock();
+        self.publish(epochs.deliver(epoch));
     }
 
     pub fn close(&self, epoch: usize, sent: usize, checkpoint: Option<Checkpoint>) {
-        let mut state = self.lock();
-        self.publish(state.epochs.close(epoch, sent, checkpoint.map(Box::new)));
+        let mut epochs = self.lock();
+        self.publish(epochs.close(epoch, sent, checkpoint.map(Box::new)));
     }
 
     /// Call this under the lock, so that checkpoints are published in order.
@@ -137,24 +121,15 @@ impl Ledger {
         }
     }
 
-    /// Whether a record was delivered in time.
-    pub fn await_delivery(&self, timeout: Duration) -> bool {
-        let mut state = self.lock();
-        state.awaited = true;
-        self.delivery
-            .wait_timeout(state, timeout)
-            .is_ok_and(|(_state, wait)| !wait.timed_out())
-    }
-
     /// Whether every closed epoch is acknowledged.
     pub fn is_acknowledged(&self) -> bool {
-        self.lock().epochs.list.is_empty()
+        self.lock().list.is_empty()
     }
 
     /// The oldest epoch that is closed and waits for a record.
     pub fn oldest_waiting(&self) -> Option<usize> {
-        let state = self.lock();
-        let oldest = state.epochs.list.front()?;
+        let epochs = self.lock();
+        let oldest = epochs.list.front()?;
         oldest.sent.map(|_| oldest.number)
     }
 }

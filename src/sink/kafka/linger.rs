@@ -4,49 +4,54 @@
 //! other records there have waited longer than `linger.ms`. With a short linger that is the whole of every round trip. So the
 //! linger is long, and is cut short here whenever no more records can be expected.
 
-use std::time::{Duration, Instant};
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
 
-use rdkafka::producer::{Producer, ThreadedProducer};
+use rdkafka::producer::{BaseProducer, Producer};
 
 use super::context::DeliveryContext;
 
-const SHORTEST_PUSH: Duration = Duration::from_millis(1);
-const LONGEST_PUSH: Duration = Duration::from_millis(100);
+/// How long one request lasts, unless all is delivered sooner.
+const FLUSH_MILLIS: i32 = 20;
 
-/// Makes pushes longer while nothing moves, so that an outage costs no CPU.
-pub struct Pusher {
-    /// Records sent and delivered, and since when.
-    seen: ((u64, u64), Instant),
-}
+/// librdkafka ignores the linger only while some thread is inside its flush call. This is that thread, so that the
+/// sender can go on with the next records.
+pub struct Flusher(Option<(SyncSender<()>, JoinHandle<()>)>);
 
-impl Pusher {
-    pub fn new() -> Self {
-        Self {
-            seen: ((0, 0), Instant::now()),
-        }
+impl Flusher {
+    pub fn start(producer: Arc<BaseProducer<DeliveryContext>>) -> io::Result<Self> {
+        let (requests, queue) = mpsc::sync_channel(1);
+        let work = move || queue.iter().for_each(|()| flush(&producer));
+        let thread = crate::threads::spawn("flush", work)?;
+        Ok(Self(Some((requests, thread))))
     }
 
-    /// Sends every queued record at once, for a moment or until all are delivered. Returns how long it had been
-    /// since anything moved.
-    pub fn push(&mut self, producer: &ThreadedProducer<DeliveryContext>, sent: u64) -> Duration {
-        let counts = (sent, producer.context().deliveries());
-        if counts != self.seen.0 {
-            self.seen = (counts, Instant::now());
+    /// A flush begins after this call, at once or when the present one ends.
+    pub fn request(&self) {
+        if let Some((requests, _)) = &self.0 {
+            _ = requests.try_send(());
         }
-        let still_for = self.seen.1.elapsed();
-        flush_for(producer, (still_for / 4).clamp(SHORTEST_PUSH, LONGEST_PUSH));
-        still_for
     }
 }
 
-/// librdkafka ignores the linger only during its flush call, and the crate's `flush` returns from that call at once.
+impl Drop for Flusher {
+    /// The producer must be closed when its sink is.
+    fn drop(&mut self) {
+        if let Some((requests, thread)) = self.0.take() {
+            drop(requests);
+            _ = thread.join();
+        }
+    }
+}
+
+/// The crate's `flush` returns from librdkafka's call at once.
 #[expect(
     unsafe_code,
     reason = "a long linger saves a third of the CPU time of catching up into Kafka"
 )]
-fn flush_for(producer: &ThreadedProducer<DeliveryContext>, time: Duration) {
+fn flush(producer: &BaseProducer<DeliveryContext>) {
     // SAFETY: the handle lives as long as `producer`, and librdkafka allows this call from any thread.
-    unsafe {
-        rdkafka::bindings::rd_kafka_flush(producer.client().native_ptr(), time.as_millis() as i32)
-    };
+    unsafe { rdkafka::bindings::rd_kafka_flush(producer.client().native_ptr(), FLUSH_MILLIS) };
 }

@@ -1,5 +1,6 @@
 //! Records into Kafka, at least once or exactly once.
 
+mod client;
 mod commit_timer;
 mod context;
 mod factory;

@@ -2,20 +2,17 @@
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{BaseRecord, Producer, ThreadedProducer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::producer::Producer;
 
+use super::client::{Client, Headers, Message};
 use super::context::DeliveryContext;
 use super::header::HeaderWriter;
 use super::ledger::Ledger;
-use super::linger::Pusher;
 use super::topics::{RECORD_OVERHEAD, Topics, Waiting};
-use crate::kafka::{
-    BrokerError, Context, HEADER_NAME, KafkaSettings, LINGER, Lease, code_of, rejected,
-};
+use crate::kafka::{BrokerError, Context, HEADER_NAME, KafkaSettings, LINGER, Lease};
 use crate::sink::records::{RecordHeader, Transport};
 use crate::sink::{Result, SinkSettings};
 use crate::state::{Acknowledged, Checkpoint};
@@ -27,19 +24,26 @@ const FULL_BATCH_WAIT: Duration = Duration::from_millis(20);
 /// For the question whether a topic has changed, after a failure.
 const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(2);
 const METADATA_TIMEOUT: Duration = Duration::from_millis(200);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
+/// The longest that new records wait while the sink is looking after earlier ones.
+const BRIEF_WAIT: Duration = Duration::from_millis(1);
+/// Shorter than a flush lasts.
+const FLUSH_WAIT: Duration = Duration::from_millis(15);
 
 pub struct KafkaProducer {
-    pub producer: ThreadedProducer<DeliveryContext>,
+    pub client: Client,
     kafka: KafkaSettings,
     pub topics: Topics,
-    /// The largest message that `producer` takes.
+    /// The largest message that `client` takes.
     max_message_bytes: usize,
     header: HeaderWriter,
+    header_buffer: Vec<u8>,
     /// The ledger's number for the records since the last mark.
-    pub epoch: usize,
+    epoch: usize,
     sent_in_epoch: usize,
     sent: u64,
-    pusher: Pusher,
+    /// How many records had been sent when the linger was last cut short, and when that was.
+    flushed: (u64, Instant),
     /// Until so many records are delivered, a full queue does not wait for full batches.
     push_until: u64,
     /// A linger that the user chose is not cut short.
@@ -65,15 +69,16 @@ impl KafkaProducer {
         let ledger = Arc::new(Ledger::new(acknowledged));
         let context = DeliveryContext::new(Context::new(kafka, lease), ledger);
         Ok(Self {
-            producer: config.create_with_context(context).map_err(rejected)?,
+            client: Client::connect(&config, context)?,
             kafka: kafka.clone(),
             topics,
             max_message_bytes: number("message.max.bytes").unwrap_or(usize::MAX),
             header: HeaderWriter::new(settings.header_format),
+            header_buffer: Vec::new(),
             epoch: 0,
             sent_in_epoch: 0,
             sent: 0,
-            pusher: Pusher::new(),
+            flushed: (0, Instant::now()),
             push_until: 0,
             keeps_linger: kafka.sets_linger(),
         })
@@ -82,23 +87,25 @@ impl KafkaProducer {
     /// Changes to a producer that takes larger messages, as librdkafka's limit is fixed.
     fn enlarge(&mut self, topic: &str, limit: usize) -> Result<()> {
         self.kafka.expect_message(limit);
-        if self.producer.context().client.has_lease() {
+        if self.client.context().client.has_lease() {
             let cause = format!("a message for topic {topic} needs a producer with larger buffers");
             return Err(BrokerError::Interrupted(cause).into());
         }
         self.await_deliveries()?;
-        let ledger = self.producer.context().ledger.clone();
+        let ledger = self.client.context().ledger.clone();
         let context = DeliveryContext::new(Context::new(&self.kafka, None), ledger);
         let config = self.kafka.producer(self.topics.usual_limit());
-        self.producer = config.create_with_context(context).map_err(rejected)?;
+        self.client = Client::connect(&config, context)?;
         (self.max_message_bytes, self.sent, self.push_until) = (limit, 0, 0);
+        self.flushed.0 = 0;
         Ok(())
     }
 
     /// librdkafka asks for its producer id whenever metadata arrives, and else every 500 ms. The first answer replaces the
     /// bootstrap connection, so only a second finds a broker to ask. The topic must exist, or asking might create it.
     pub fn fetch_producer_id(&self, topic: &str) {
-        let client = self.producer.client();
+        self.client.serve_events();
+        let client = self.client.producer().client();
         _ = (0..2).try_for_each(|_| {
             client
                 .fetch_metadata(Some(topic), METADATA_TIMEOUT)
@@ -107,13 +114,14 @@ impl KafkaProducer {
     }
 
     pub fn check(&self) -> Result<()> {
+        self.client.serve_events();
         self.check_client()
             .map_err(|error| self.explain(error).into())
     }
 
     /// Looks for a change to a topic as the cause.
     fn explain(&self, error: BrokerError) -> BrokerError {
-        let overfilled = self.producer.context().overfilled.get();
+        let overfilled = self.client.context().overfilled.get();
         let change = match (&error, overfilled) {
             (_, Some(topic)) => self.topics.check_limit(topic),
             (BrokerError::Interrupted(_), None) => self.topics.check_partitions(EXPLAIN_TIMEOUT),
@@ -123,19 +131,22 @@ impl KafkaProducer {
     }
 
     fn check_client(&self) -> Result<(), BrokerError> {
-        self.producer.context().client.check()?;
-        let Some((code, reason)) = self.producer.client().fatal_error() else {
+        self.client.context().client.check()?;
+        let Some((code, reason)) = self.client.producer().client().fatal_error() else {
             return Ok(());
         };
-        if code == RDKafkaErrorCode::GaplessGuarantee {
-            self.producer.context().client.await_refusal()?;
+        // A refused record makes the producer fail a moment before its own report, which names the cause, arrives.
+        let deadline = Instant::now() + REFUSAL_TIMEOUT;
+        while code == Code::GaplessGuarantee && Instant::now() < deadline {
+            self.client.await_events(FLUSH_WAIT);
+            self.client.context().client.check()?;
         }
         let cause = format!("the producer failed: {reason}");
-        Err(self.producer.context().client.failure(code, cause))
+        Err(self.client.context().client.failure(code, cause))
     }
 
     pub fn close_epoch(&mut self, checkpoint: Option<Checkpoint>) {
-        self.producer.context().ledger.close(
+        self.client.context().ledger.close(
             self.epoch,
             std::mem::take(&mut self.sent_in_epoch),
             checkpoint,
@@ -145,26 +156,30 @@ impl KafkaProducer {
 
     /// Whether every closed epoch is acknowledged; if not, waits a moment first.
     pub fn await_acknowledged(&mut self) -> Result<bool> {
-        let acknowledged = self.producer.context().ledger.is_acknowledged();
+        let acknowledged = self.client.context().ledger.is_acknowledged();
         if !acknowledged {
-            self.pusher.push(&self.producer, self.sent);
+            self.flush_and_wait();
         }
         self.tick().map(|()| acknowledged)
     }
 
+    fn flush_and_wait(&self) {
+        self.client.flush_soon();
+        self.client.await_events(FLUSH_WAIT);
+    }
+
     fn await_room(&mut self) -> Result<()> {
-        let context = self.producer.context();
-        if context.deliveries() < self.push_until {
-            self.pusher.push(&self.producer, self.sent);
-        } else if !context.ledger.await_delivery(FULL_BATCH_WAIT) {
+        if self.client.context().deliveries() < self.push_until {
+            self.flush_and_wait();
+        } else if !self.client.await_events(FULL_BATCH_WAIT) {
             self.push_until = self.sent;
         }
         self.watch()
     }
 
     fn await_deliveries(&mut self) -> Result<()> {
-        while self.producer.context().deliveries() < self.sent {
-            self.pusher.push(&self.producer, self.sent);
+        while self.client.context().deliveries() < self.sent {
+            self.flush_and_wait();
             self.watch()?;
         }
         self.topics.watch(None)?;
@@ -173,40 +188,37 @@ impl KafkaProducer {
 
     /// As `check`, and also looks into a wait that lasts.
     fn watch(&mut self) -> Result<()> {
-        let context = self.producer.context();
+        let context = self.client.context();
         // A successor sends these records again, and ours would come after its newer ones.
         if context.ledger.acknowledged.is_revoked() {
             return Err(BrokerError::Interrupted("this instance has stepped down".into()).into());
         }
+        self.check()?;
         let deliveries = context.deliveries();
         let oldest = context.ledger.oldest_waiting();
         let waiting = oldest.map_or(Waiting::Delivery(deliveries), Waiting::Epoch);
-        self.check()?;
         Ok(self
             .topics
             .watch((deliveries < self.sent).then_some(waiting))?)
     }
 
     /// Waits while the queue is full.
-    pub fn produce(
+    pub fn produce<'a>(
         &mut self,
-        mut message: BaseRecord<'_, [u8], [u8], usize>,
+        message: &Message<'a, impl Headers<'a>>,
         what: &dyn Display,
     ) -> Result<()> {
         loop {
             // Sending on after a failure would put later records ahead of the one that failed.
-            (self.producer.context().client.check()).map_err(|error| self.explain(error))?;
-            match self.producer.send(message) {
+            self.client.serve_events();
+            (self.client.context().client.check()).map_err(|error| self.explain(error))?;
+            match self.client.send(message, self.epoch) {
                 Ok(()) => break,
-                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), returned)) => {
-                    message = returned;
-                    self.await_room()?;
-                }
-                Err((error, returned)) => {
+                Err(Code::QueueFull) => self.await_room()?,
+                Err(code) => {
                     self.check()?;
-                    let code = code_of(&error);
-                    let cause = format!("cannot send {what} to {}: {code}", returned.topic);
-                    let error = self.producer.context().client.failure(code, cause);
+                    let cause = format!("cannot send {what} to {}: {code}", message.topic);
+                    let error = self.client.context().client.failure(code, cause);
                     return Err(self.explain(error).into());
                 }
             }
@@ -228,9 +240,7 @@ impl Transport for KafkaProducer {
 
     fn send(&mut self, records: &Records, record: &Record, ours: RecordHeader<'_>) -> Result<()> {
         let own_headers = &records.headers[record.headers.clone()];
-        let values = own_headers.iter().flat_map(|header| &header.value);
-        let parts = record.key.iter().chain(&record.value).chain(values);
-        let bytes = parts.map(|part| part.len()).sum::<usize>() + RECORD_OVERHEAD;
+        let bytes = record.size(own_headers) + RECORD_OVERHEAD;
         let limit = record.topic.limit(0) + RECORD_OVERHEAD;
         if bytes > self.max_message_bytes && limit > self.max_message_bytes {
             self.enlarge(&record.topic.name, limit)?;
@@ -244,30 +254,20 @@ impl Transport for KafkaProducer {
         if self.sent == 0 {
             self.fetch_producer_id(&record.topic.name);
         }
-        let mut headers = OwnedHeaders::new_with_capacity(record.headers.len() + 1);
-        for header in own_headers {
-            headers = headers.insert(Header {
-                key: header.name,
-                value: records.slice(&header.value),
-            });
-        }
-        if let Some(value) = self.header.render(ours) {
-            let (key, value) = (HEADER_NAME, Some(value));
-            headers = headers.insert(Header { key, value });
-        }
-        let message = BaseRecord {
+        let mut buffer = std::mem::take(&mut self.header_buffer);
+        let ours_last = (self.header.render(ours, &mut buffer)).map(|it| (HEADER_NAME, Some(it)));
+        let own_headers = own_headers.iter();
+        let message = Message {
             topic: &record.topic.name,
-            partition: Some(partition as i32),
-            payload: records.slice(&record.value),
+            partition,
             key: records.slice(&record.key),
-            timestamp: None,
-            headers: Some(headers),
-            delivery_opaque: self.epoch,
+            value: records.slice(&record.value),
+            headers: (own_headers.map(|it| (it.name, records.slice(&it.value)))).chain(ours_last),
         };
-        self.produce(
-            message,
-            &format_args!("the transaction at {}", ours.position),
-        )
+        let what = format_args!("the transaction at {}", ours.position);
+        self.produce(&message, &what)?;
+        self.header_buffer = buffer;
+        Ok(())
     }
 
     fn mark(&mut self, checkpoint: Checkpoint) -> Result<()> {
@@ -276,11 +276,17 @@ impl Transport for KafkaProducer {
     }
 
     fn flush_lingering(&mut self) -> Result<bool> {
-        if self.keeps_linger || self.producer.context().deliveries() == self.sent {
+        if self.keeps_linger || self.client.context().deliveries() == self.sent {
             return Ok(false);
         }
-        let still_for = self.pusher.push(&self.producer, self.sent);
-        self.check().map(|()| still_for < LINGER)
+        self.client.flush_soon();
+        if self.flushed.0 != self.sent {
+            self.flushed = (self.sent, Instant::now());
+            return Ok(false);
+        }
+        // Nothing new has come since. These may be queued behind a request that takes longer than one flush.
+        self.client.await_events(BRIEF_WAIT);
+        self.check().map(|()| self.flushed.1.elapsed() < LINGER)
     }
 
     fn tick(&mut self) -> Result<()> {

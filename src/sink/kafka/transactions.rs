@@ -7,8 +7,9 @@
 use std::time::{Duration, Instant};
 
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::producer::{BaseRecord, Producer};
+use rdkafka::producer::Producer;
 
+use super::client::Message;
 use super::commit_timer::{CommitTimer, Overrun};
 use super::producer::KafkaProducer;
 use crate::kafka::{BrokerError, KafkaSettings, Lease, is_permanent};
@@ -70,7 +71,7 @@ impl Transactions {
         this.kafka.topics.always_watched = Some(this.topic.name.clone());
         this.kafka.fetch_producer_id(&this.topic.name);
         this.call("open transactions", || {
-            this.kafka.producer.init_transactions(CALL_SLICE)
+            this.kafka.client.producer().init_transactions(CALL_SLICE)
         })?;
         this.contents = this.topic.read(kafka, lease)?;
         Ok(this)
@@ -108,7 +109,7 @@ impl Transactions {
             let cause = format!("cannot {what} as {}: {reason}", self.topic.group);
             return Err(self
                 .kafka
-                .producer
+                .client
                 .context()
                 .client
                 .failure(code, cause)
@@ -121,9 +122,9 @@ impl Transactions {
             Some(timer) => timer,
             None => {
                 self.call("begin a transaction", || {
-                    self.kafka.producer.begin_transaction()
+                    self.kafka.client.producer().begin_transaction()
                 })?;
-                let deliveries = self.kafka.producer.context().deliveries();
+                let deliveries = self.kafka.client.context().deliveries();
                 CommitTimer::new(Instant::now(), deliveries, self.timeout)
             }
         };
@@ -138,23 +139,21 @@ impl Transactions {
         self.begin()?;
         let records = self.contents.replace(&checkpoint);
         for (key, value) in records.map_err(SinkError::setup)? {
-            let mut record = BaseRecord::with_opaque_to(&self.topic.name, self.kafka.epoch)
-                .partition(0)
-                .key(key.as_bytes());
-            record.payload = value.as_deref();
-            self.kafka.produce(record, &"the checkpoint")?;
+            let message = Message {
+                topic: &self.topic.name,
+                partition: 0,
+                key: Some(key.as_bytes()),
+                value: value.as_deref(),
+                headers: std::iter::empty(),
+            };
+            self.kafka.produce(&message, &"the checkpoint")?;
         }
         self.kafka.close_epoch(None);
         while !self.kafka.await_acknowledged()? {
             self.check_time()?;
         }
-        // The client's own flush would sleep for 100 ms over a report that is counted but not yet freed.
-        while self.kafka.producer.in_flight_count() > 0 {
-            std::thread::sleep(Duration::from_micros(100));
-            self.kafka.check()?;
-        }
         self.call("commit a transaction", || {
-            self.kafka.producer.commit_transaction(CALL_SLICE)
+            self.kafka.client.producer().commit_transaction(CALL_SLICE)
         })?;
         (self.open, self.newest, self.last_commit) = (None, None, Instant::now());
         tracing::debug!(position = %checkpoint.progress.cursor.position, "committed a Kafka transaction");
@@ -178,7 +177,7 @@ impl Transactions {
         let (Some(timer), Some(position)) = (&mut self.open, &self.newest) else {
             return Ok(());
         };
-        let deliveries = self.kafka.producer.context().deliveries();
+        let deliveries = self.kafka.client.context().deliveries();
         match timer.overrun(Instant::now(), deliveries) {
             None => Ok(()),
             Some(Overrun::Outage) => Err(BrokerError::Interrupted(
@@ -199,7 +198,7 @@ impl Transactions {
             return error;
         }
         // Inside a transaction this call changes nothing, and fails with the transaction's own error.
-        match self.kafka.producer.begin_transaction() {
+        match self.kafka.client.producer().begin_transaction() {
             Err(KafkaError::Transaction(cause)) if is_permanent(cause.code()) => {
                 let lowered = match cause.code() {
                     Code::MessageSizeTooLarge => self.kafka.topics.check_limits().err(),
@@ -238,6 +237,10 @@ impl Transport for Transactions {
         if let Err(error) = self.kafka.send(records, record, header) {
             return Err(self.real_cause(error));
         }
+        let deliveries = self.kafka.client.context().deliveries();
+        if (self.open.as_mut()).is_some_and(|timer| timer.may_skip_check(deliveries)) {
+            return Ok(());
+        }
         self.check_time()
     }
 
@@ -266,7 +269,7 @@ impl Drop for Transactions {
     /// Consumers wait behind an open transaction. If this fails, the next leader or the timeout ends it.
     fn drop(&mut self) {
         if self.open.is_some() {
-            _ = self.kafka.producer.abort_transaction(ABORT_TIMEOUT);
+            self.kafka.client.abort_transaction(ABORT_TIMEOUT);
         }
     }
 }

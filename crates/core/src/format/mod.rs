@@ -17,6 +17,7 @@ mod legacy;
 #[cfg(test)]
 mod logical_tests;
 pub mod maxwell;
+mod memos;
 mod output;
 mod proto;
 mod records;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::memos::Memos;
 use super::{RegistryError, SchemaRegistry, SubjectSchema};
 use crate::model::TableName;
 use crate::route::{Destination, Partition, Topic, hash};
@@ -19,6 +20,16 @@ pub struct Record {
     pub headers: Range<usize>,
     /// Set if the record exceeds the size limit and cannot be split. The sink then stops, or dead-letters it.
     pub oversized: Option<Box<Oversized>>,
+}
+
+impl Record {
+    /// Of its key, its value and the values of `headers`, which are its own.
+    #[inline]
+    pub fn size(&self, headers: &[Header]) -> usize {
+        let length = |part: &Option<Range<usize>>| part.as_ref().map_or(0, Range::len);
+        let of_headers: usize = headers.iter().map(|it| length(&it.value)).sum();
+        length(&self.key) + length(&self.value) + of_headers
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +75,8 @@ pub struct Records {
     pub list: Vec<Record>,
     /// The records must not be sent before `fill_ids` has emptied this.
     pub missing_ids: Vec<MissingId>,
+    /// The ranges of `headers` that later records can use again.
+    pub constant_headers: Memos,
 }
 
 impl Records {
@@ -72,6 +85,7 @@ impl Records {
         self.headers.clear();
         self.list.clear();
         self.missing_ids.clear();
+        self.constant_headers.clear();
     }
 
     /// Asks the registry in the order of the records, and stops at the first that it has no id for.

@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 /// The server stops logging beyond this file number.
 pub const LAST_FILE_NUMBER: u32 = 2_147_483_647;
@@ -26,7 +26,8 @@ pub enum PositionError {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct LogFile {
-    name: Arc<str>,
+    /// Each event has a copy. With an `Arc`, the threads would contend for its count.
+    name: SmolStr,
     number: u32,
 }
 

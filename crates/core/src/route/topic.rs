@@ -12,7 +12,9 @@ const MAX_NAME_LENGTH: usize = 249;
 /// Above this number, earlier topics are forgotten. That only weakens the collision check.
 const MAX_REMEMBERED: usize = 100_000;
 
+/// Each record counts in its `Arc`. The alignment keeps that count out of the cache line that other threads read.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[repr(align(64))]
 pub struct Topic {
     pub name: String,
     /// The partition count that the routing relies on.

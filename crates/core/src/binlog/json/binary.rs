@@ -43,7 +43,7 @@ impl<'a> Element<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn at_start_of(bytes: &'a [u8], tag: u8) -> Result<Self> {
         let mut reader = Reader::new(bytes);
         let length = match tag {
@@ -75,7 +75,7 @@ impl<'a> Element<'a> {
     }
 
     /// Returns the members of an array or an object.
-    #[inline]
+    #[inline(always)]
     pub fn members(self) -> Result<Members<'a>> {
         let large = matches!(self.tag, LARGE_OBJECT | LARGE_ARRAY);
         let word_bytes = if large { 4 } else { 2 };
@@ -106,7 +106,7 @@ pub(super) struct Members<'a> {
 
 impl<'a> Members<'a> {
     /// The next key and value. The keys of an array are empty.
-    #[inline]
+    #[inline(always)]
     pub fn next_member(&mut self) -> Result<Option<(&'a [u8], Element<'a>)>> {
         if self.values.is_empty() {
             return Ok(None);
@@ -151,7 +151,7 @@ pub(super) fn is_inlined(tag: u8, large: bool) -> bool {
     matches!(tag, LITERAL | INT16 | UINT16) || large && matches!(tag, INT32 | UINT32)
 }
 
-#[inline]
+#[inline(always)]
 fn word(reader: &mut Reader<'_>, large: bool) -> Result<usize> {
     Ok(if large {
         reader.u32()? as usize
@@ -161,7 +161,7 @@ fn word(reader: &mut Reader<'_>, large: bool) -> Result<usize> {
 }
 
 /// Reads bytes that are prefixed by a variable-length integer, with seven bits in each byte.
-#[inline]
+#[inline(always)]
 pub(super) fn counted_bytes<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8]> {
     let mut length = 0_u64;
     for shift in [0, 7, 14, 21, 28] {

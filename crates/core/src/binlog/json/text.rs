@@ -54,10 +54,18 @@ impl<const QUOTED: bool> Printer<'_, QUOTED> {
         Ok(())
     }
 
+    #[inline(always)]
     fn element(&mut self, element: Element<'_>, depth: usize) -> Result<()> {
+        match element.tag {
+            binary::STRING => self.string(counted_bytes(&mut Reader::new(element.bytes))?),
+            _ if element.is_container() => self.container(element, depth),
+            _ => self.scalar(element),
+        }
+    }
+
+    fn scalar(&mut self, element: Element<'_>) -> Result<()> {
         let mut reader = Reader::new(element.bytes);
         match element.tag {
-            binary::STRING => self.string(counted_bytes(&mut reader)?)?,
             binary::LITERAL => self.out.extend_from_slice(match reader.u8()? {
                 0 => b"null",
                 1 => b"true",
@@ -73,7 +81,7 @@ impl<const QUOTED: bool> Printer<'_, QUOTED> {
             binary::DOUBLE => scalar::write_double(f64::from_bits(reader.u64()?), self.out)?,
             binary::MINUS_ZERO => self.out.extend_from_slice(b"-0"),
             binary::OPAQUE => self.opaque(reader.u8()?, counted_bytes(&mut reader)?)?,
-            _ => self.container(element, depth)?,
+            _ => return Err(malformed()),
         }
         Ok(())
     }
@@ -139,13 +147,16 @@ impl<const QUOTED: bool> Printer<'_, QUOTED> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, text: &[u8]) -> Result<()> {
         self.special(b'"');
-        // This loop has no early exit, so that the compiler can vectorize it.
-        if text.iter().fold(true, |plain, byte| {
-            plain & byte.is_ascii() & !needs_escape(*byte)
-        }) {
+        let is_plain = |byte: &u8| byte.is_ascii() & !needs_escape(*byte);
+        // The second loop has no early exit, so that the compiler can vectorize it. For a key, that would be slower.
+        let is_all_plain = match text.len() {
+            ..16 => text.iter().all(|byte| PLAIN[usize::from(*byte)]),
+            _ => text.iter().fold(true, |plain, byte| plain & is_plain(byte)),
+        };
+        if is_all_plain {
             self.out.extend_from_slice(text);
         } else {
             self.escaped(text)?;
@@ -195,7 +206,18 @@ impl<const QUOTED: bool> Printer<'_, QUOTED> {
     }
 }
 
+/// The bytes that are ASCII and need no escape.
+static PLAIN: [bool; 256] = {
+    let mut plain = [false; 256];
+    let mut byte = 0;
+    while byte < 0x80 {
+        plain[byte as usize] = !needs_escape(byte);
+        byte += 1;
+    }
+    plain
+};
+
 #[inline]
-fn needs_escape(byte: u8) -> bool {
+const fn needs_escape(byte: u8) -> bool {
     (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }

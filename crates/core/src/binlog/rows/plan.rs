@@ -12,7 +12,9 @@ use crate::model::{
     Column, ColumnKind, Index, IndexKind, Lineage, RDS_KEY_NAME, ServerVersion, Table, Tally,
 };
 
+/// Aligned for the same reason as `Topic`.
 #[derive(Debug)]
+#[repr(align(64))]
 pub struct RowPlan {
     table: Arc<Table>,
     /// One for each logged column: the table's own, then the hidden ones.

@@ -5,12 +5,12 @@ use super::json::quoted;
 
 pub fn float(out: &mut Vec<u8>, number: f32) {
     let is_plain = number == 0.0 || (1e-3..1e7).contains(&number.abs());
-    in_java_notation(out, ryu::Buffer::new().format(number), is_plain);
+    in_java_notation(out, zmij::Buffer::new().format(number), is_plain);
 }
 
 pub fn double(out: &mut Vec<u8>, number: f64) {
     let is_plain = number == 0.0 || (1e-3..1e7).contains(&number.abs());
-    in_java_notation(out, ryu::Buffer::new().format(number), is_plain);
+    in_java_notation(out, zmij::Buffer::new().format(number), is_plain);
 }
 
 /// As a JSON value. JSON has no NaN or infinity, so these become strings, as Jackson writes them.
@@ -48,7 +48,7 @@ fn list(out: &mut Vec<u8>, bytes: &[u8], write: impl Fn(&mut Vec<u8>, f32)) {
     out.close_list(b']');
 }
 
-/// Ryu's plain notation equals Java's, but Java switches to an exponent sooner.
+/// The library's plain notation equals Java's, but Java switches to an exponent sooner.
 #[inline]
 fn in_java_notation(out: &mut Vec<u8>, shortest: &str, is_plain: bool) {
     if is_plain {
@@ -105,6 +105,28 @@ mod tests {
             r#"[1.5,"NaN","-Infinity"]"#
         );
         assert_eq!(written(json_double, f64::INFINITY), r#""Infinity""#);
+    }
+
+    #[test]
+    fn the_digits_are_the_shortest_and_nearest() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let number = random.f64() * 10_f64.powi(random.i32(-20..20));
+            let digits = |text: &str| {
+                let mantissa = text.split(['e', 'E']).next().unwrap();
+                mantissa.replace('.', "").trim_matches('0').to_owned()
+            };
+            let mut other = ryu::Buffer::new();
+            assert_eq!(
+                digits(&written(double, number)),
+                digits(other.format(number))
+            );
+            let narrow = number as f32;
+            assert_eq!(
+                digits(&written(float, narrow)),
+                digits(other.format(narrow))
+            );
+        }
     }
 
     #[test]

@@ -6,12 +6,45 @@ use std::sync::Arc;
 use crate::format::debezium::connect::Fact;
 use crate::format::debezium::notation::Notation;
 use crate::format::encode::event::wall_clock;
+use crate::format::text::Put;
 use crate::model::{Origin, Table, Transaction};
 
 /// The source time in Unix microseconds: of the original commit where GTIDs carry it, otherwise of the event.
 pub fn source_micros(transaction: &Transaction, event_seconds: u32) -> u64 {
     let of_commit = transaction.gtid.as_ref().and(transaction.commit_micros);
     of_commit.unwrap_or(u64::from(event_seconds) * 1_000_000)
+}
+
+/// The clock is read for each batch, and again after so many of its events.
+const EVENTS_A_READING: u32 = 64;
+
+/// A time in milliseconds, microseconds and nanoseconds. Many records share one, so its digits are kept.
+#[derive(Default)]
+struct Moment([(i64, Vec<u8>); 3]);
+
+impl Moment {
+    fn set(&mut self, numbers: [u64; 3]) {
+        for ((known, digits), number) in self.0.iter_mut().zip(numbers.map(signed)) {
+            if *known != number || digits.is_empty() {
+                *known = number;
+                digits.clear();
+                digits.put_int(number);
+            }
+        }
+    }
+
+    #[inline]
+    fn write<N: Notation>(&self, out: &mut Vec<u8>, unit: usize) -> bool {
+        match &self.0[unit] {
+            (number, digits) if digits.is_empty() => N::int(out, *number),
+            (number, digits) => N::int_with_digits(out, *number, digits),
+        }
+        true
+    }
+}
+
+fn signed(number: u64) -> i64 {
+    i64::try_from(number).unwrap_or(i64::MAX)
 }
 
 struct TableCount {
@@ -23,7 +56,7 @@ struct TableCount {
 /// The strings keep their buffers, and an empty one is null.
 #[derive(Default)]
 pub struct Facts {
-    pub source_micros: u64,
+    source_time: Moment,
     pub row: u32,
     server_id: u32,
     gtid: String,
@@ -31,7 +64,9 @@ pub struct Facts {
     position: u64,
     thread: Option<u32>,
     query: String,
-    clock_nanos: u64,
+    clock: Moment,
+    /// How many more events may use it.
+    clock_uses: u32,
     transaction_id: String,
     changes: u64,
     /// In order of first appearance.
@@ -62,15 +97,25 @@ impl Facts {
     }
 
     pub fn start_event(&mut self, origin: &Origin, micros: u64, query: Option<&str>) {
-        (self.source_micros, self.row) = (micros, 0);
+        self.set_source_time(micros);
+        self.row = 0;
         (self.server_id, self.position) = (origin.server_id, origin.start.offset);
         origin.start.file.as_str().clone_into(&mut self.file);
         query.unwrap_or_default().clone_into(&mut self.query);
-        self.read_clock();
+        if self.clock_uses == 0 {
+            self.read_clock();
+        }
+        self.clock_uses -= 1;
+    }
+
+    pub fn set_source_time(&mut self, micros: u64) {
+        (self.source_time).set([micros / 1000, micros, micros.saturating_mul(1000)]);
     }
 
     pub fn read_clock(&mut self) {
-        self.clock_nanos = wall_clock().as_nanos() as u64;
+        let nanos = wall_clock().as_nanos() as u64;
+        self.clock.set([nanos / 1_000_000, nanos / 1000, nanos]);
+        self.clock_uses = EVENTS_A_READING;
     }
 
     pub fn count(&mut self, table: &Arc<Table>) {
@@ -111,18 +156,18 @@ impl Facts {
                 Some(thread) => thread.into(),
                 None => return false,
             },
-            Fact::SourceMillis => self.source_micros / 1000,
-            Fact::SourceMicros => self.source_micros,
-            Fact::SourceNanos => self.source_micros.saturating_mul(1000),
+            Fact::SourceMillis => return self.source_time.write::<N>(out, 0),
+            Fact::SourceMicros => return self.source_time.write::<N>(out, 1),
+            Fact::SourceNanos => return self.source_time.write::<N>(out, 2),
             Fact::ServerId => self.server_id.into(),
             Fact::Position => self.position,
             Fact::Row => self.row.into(),
-            Fact::ClockMillis => self.clock_nanos / 1_000_000,
-            Fact::ClockMicros => self.clock_nanos / 1000,
-            Fact::ClockNanos => self.clock_nanos,
+            Fact::ClockMillis => return self.clock.write::<N>(out, 0),
+            Fact::ClockMicros => return self.clock.write::<N>(out, 1),
+            Fact::ClockNanos => return self.clock.write::<N>(out, 2),
             Fact::Changes => self.changes,
         };
-        N::int(out, i64::try_from(number).unwrap_or(i64::MAX));
+        N::int(out, signed(number));
         true
     }
 }

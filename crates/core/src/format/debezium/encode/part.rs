@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::program::{Input, Memos, Program, Syntax};
+use super::program::{Input, Program, Syntax, Written};
 use crate::format::debezium::avro::{Reader, avro_schema, record_name};
 use crate::format::debezium::connect::{Node, Schema};
 use crate::format::debezium::notation::json_schema;
@@ -138,7 +138,7 @@ impl Part {
         out: &mut Vec<u8>,
         id: u32,
         input: &Input<'_>,
-        memos: &mut Memos,
+        written: &mut Written,
     ) -> Result<Option<Range<usize>>> {
         let start = out.len();
         match &self.frame {
@@ -150,7 +150,7 @@ impl Part {
             Frame::Payload | Frame::Plain => {}
         }
         let payload = out.len();
-        let is_there = self.program.write(out, input, memos)?;
+        let is_there = self.program.write(out, input, written)?;
         match self.frame {
             Frame::Wrapper(_) => out.push(b'}'),
             Frame::Plain | Frame::Avro(_) if !is_there => return Ok(None),

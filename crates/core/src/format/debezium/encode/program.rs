@@ -1,18 +1,18 @@
 //! A key, value or header, compiled into constant bytes and the few steps between them.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
 
 use super::facts::Facts;
 use crate::format::debezium::Options;
-use crate::format::debezium::connect::{Content, Datum, Fact, Node, Place, Schema};
+use crate::format::debezium::connect::{Content, Datum, Fact, Node, Place, Schema, Side};
 use crate::format::debezium::notation::{Avro, Json, Notation, Plain, write_datum, write_value};
+use crate::format::encode::event::same_value;
+use crate::format::memos::{MemoId, Memos};
 use crate::format::text::Put;
 use crate::format::{Fault, Result};
 use crate::model::{Column, Value};
-
-/// An event has few programs, unless each of its rows has its own.
-const MAX_MEMOS: usize = 32;
 
 pub type Row<'a> = &'a [Value<'a>];
 
@@ -32,37 +32,29 @@ impl Input<'_> {
         let value = &self.rows[side as usize][at];
         write_value::<N>(out, value, &self.columns[at], self.options)
     }
-}
-
-/// Remembers where the current event's records already have something that they all share.
-#[derive(Default)]
-pub struct Memos(Vec<(MemoId, Range<usize>)>);
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct MemoId(u64);
-
-impl MemoId {
-    pub fn unique() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
-}
-
-impl Memos {
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
 
     #[inline]
-    pub fn get(&self, id: MemoId) -> Option<Range<usize>> {
-        self.0.iter().find(|it| it.0 == id).map(|it| it.1.clone())
+    fn is_unchanged(&self, at: usize) -> bool {
+        same_value(&self.rows[0][at], &self.rows[1][at])
     }
+}
 
-    pub fn set(&mut self, id: MemoId, range: Range<usize>) {
-        if self.0.len() == MAX_MEMOS {
-            self.clear();
+/// Where the output already has something that need not be written anew.
+#[derive(Default)]
+pub struct Written {
+    /// What the current event's records all share.
+    pub memos: Memos,
+    /// By column: the values of the current record's before image. Only `Operation::Remembered` sets one.
+    before: Vec<Range<usize>>,
+}
+
+impl Written {
+    #[inline]
+    fn remember(&mut self, at: usize, value: Range<usize>) {
+        if self.before.len() <= at {
+            self.before.resize(at + 1, 0..0);
         }
-        self.0.push((id, range));
+        self.before[at] = value;
     }
 }
 
@@ -96,6 +88,10 @@ struct Step {
 
 enum Operation {
     Column(Place),
+    /// A column of the before image, whose value a later step may repeat.
+    Remembered(usize),
+    /// That column of the after image. Most are not changed by an update.
+    Repeated(usize),
     Fact(Fact),
     /// Steps that write the same for all rows of an event.
     Shared(MemoId, Box<[Step]>),
@@ -108,6 +104,7 @@ impl Step {
             Operation::Fact(fact) => fact.is_same_for_an_event(),
             Operation::Shared(..) => true,
             Operation::Column(_) | Operation::EachTable(_) => false,
+            Operation::Remembered(_) | Operation::Repeated(_) => false,
         }
     }
 }
@@ -139,8 +136,13 @@ impl Program {
             Syntax::Plain => program.add::<Plain<false>>(schema, content, options),
             Syntax::PlainStruct => program.add::<Plain<true>>(schema, content, options),
         }
+        program.pair_images();
         program.share_steps();
         program
+    }
+
+    pub fn is_constant(&self) -> bool {
+        self.steps.is_empty()
     }
 
     pub fn is_same_for_an_event(&self) -> bool {
@@ -199,6 +201,20 @@ impl Program {
         });
     }
 
+    fn pair_images(&mut self) {
+        let mut before = HashMap::default();
+        for index in 0..self.steps.len() {
+            match self.steps[index].operation {
+                Operation::Column((Side::Before, at)) => _ = before.insert(at, index),
+                Operation::Column((Side::After, at)) if before.contains_key(&at) => {
+                    self.steps[before[&at]].operation = Operation::Remembered(at);
+                    self.steps[index].operation = Operation::Repeated(at);
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn share_steps(&mut self) {
         let mut steps = std::mem::take(&mut self.steps).into_iter().peekable();
         while let Some(step) = steps.next() {
@@ -219,15 +235,20 @@ impl Program {
         self.bytes.shrink_to_fit();
     }
 
-    /// Returns false if what it wrote is a null that stands alone. `memos` are ranges of `out`.
+    /// Returns false if what it wrote is a null that stands alone. `written` has ranges of `out`.
     #[inline]
-    pub fn write(&self, out: &mut Vec<u8>, input: &Input<'_>, memos: &mut Memos) -> Result<bool> {
+    pub fn write(
+        &self,
+        out: &mut Vec<u8>,
+        input: &Input<'_>,
+        written: &mut Written,
+    ) -> Result<bool> {
         let table = input.facts.table;
         match self.syntax {
-            Syntax::Json => self.run::<Json>(out, input, memos, table),
-            Syntax::Avro => self.run::<Avro>(out, input, memos, table),
-            Syntax::Plain => self.run::<Plain<false>>(out, input, memos, table),
-            Syntax::PlainStruct => self.run::<Plain<true>>(out, input, memos, table),
+            Syntax::Json => self.run::<Json>(out, input, written, table),
+            Syntax::Avro => self.run::<Avro>(out, input, written, table),
+            Syntax::Plain => self.run::<Plain<false>>(out, input, written, table),
+            Syntax::PlainStruct => self.run::<Plain<true>>(out, input, written, table),
         }
     }
 
@@ -236,10 +257,10 @@ impl Program {
         &self,
         out: &mut Vec<u8>,
         input: &Input<'_>,
-        memos: &mut Memos,
+        written: &mut Written,
         table: usize,
     ) -> Result<bool> {
-        let has_null = self.run_steps::<N>(&self.steps, out, input, memos, table)?;
+        let has_null = self.run_steps::<N>(&self.steps, out, input, written, table)?;
         out.put(&self.bytes[self.closing..]);
         Ok(!(self.is_bare && has_null))
     }
@@ -249,7 +270,7 @@ impl Program {
         steps: &[Step],
         out: &mut Vec<u8>,
         input: &Input<'_>,
-        memos: &mut Memos,
+        written: &mut Written,
         table: usize,
     ) -> Result<bool> {
         let constant = |span: &Span| &self.bytes[span.start as usize..span.end as usize];
@@ -263,21 +284,35 @@ impl Program {
                 bytes => out.put(bytes),
             }
             let is_there = match &step.operation {
+                // A null is empty, and so is an empty text in plain notation.
+                Operation::Repeated(at)
+                    if !written.before[*at].is_empty() && input.is_unchanged(*at) =>
+                {
+                    out.extend_from_within(written.before[*at].clone());
+                    true
+                }
                 Operation::Column(place) => input.write_column::<N>(out, *place)?,
+                Operation::Repeated(at) => input.write_column::<N>(out, (Side::After, *at))?,
+                Operation::Remembered(at) => {
+                    let start = out.len();
+                    let is_there = input.write_column::<N>(out, (Side::Before, *at))?;
+                    written.remember(*at, start..out.len());
+                    is_there
+                }
                 Operation::Fact(fact) => input.facts.write::<N>(out, *fact, table),
                 Operation::Shared(id, steps) => {
-                    if let Some(earlier) = memos.get(*id) {
+                    if let Some(earlier) = written.memos.get(*id) {
                         out.extend_from_within(earlier);
                     } else {
-                        self.run_steps::<N>(steps, out, input, memos, table)?;
-                        memos.set(*id, start..out.len());
+                        self.run_steps::<N>(steps, out, input, written, table)?;
+                        written.memos.set(*id, start..out.len());
                     }
                     true
                 }
                 Operation::EachTable(item) => {
                     // The item has only facts, which cannot fail.
                     N::array(out, 0..input.facts.table_count(), |out, table| {
-                        _ = item.run::<N>(out, input, memos, table)
+                        _ = item.run::<N>(out, input, written, table)
                     });
                     true
                 }
@@ -315,7 +350,9 @@ fn unexpected_null(step: &Step, input: &Input<'_>) -> Fault {
     let problem = "is NULL, which its definition and so its Avro schema forbid; \
                    read this transaction with debezium-json";
     match step.operation {
-        Operation::Column((_, at)) => Fault::does_not_fit(&input.columns[at], problem),
+        Operation::Column((_, at)) | Operation::Remembered(at) | Operation::Repeated(at) => {
+            Fault::does_not_fit(&input.columns[at], problem)
+        }
         _ => Fault::Shape("a required field has no value; report this as a bug".into()),
     }
 }

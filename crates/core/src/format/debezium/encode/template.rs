@@ -6,9 +6,10 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use foldhash::HashSet;
 
 use super::part::{Converter, Frames, Part};
-use super::program::{Input, MemoId, Memos, Program, Syntax};
+use super::program::{Input, Program, Syntax, Written};
 use crate::format::debezium::connect::{Node, Place, Shape};
 use crate::format::debezium::transform::Part as Role;
+use crate::format::memos::MemoId;
 use crate::format::records::MissingId;
 use crate::format::schemas::SubjectSchema;
 use crate::format::{Fault, Header, Oversized, Record, Records, Result};
@@ -35,13 +36,15 @@ pub struct Template {
     headers: Vec<(&'static str, Option<Program>)>,
     /// Set if all rows of an event have the same headers.
     headers_memo: Option<MemoId>,
+    /// Whether all events have the same, too.
+    has_constant_headers: bool,
     /// The sizes of the headers' names.
     name_bytes: usize,
 }
 
 /// The state that lasts while one event is written.
 pub struct Writing<'a> {
-    pub memos: &'a mut Memos,
+    pub written: &'a mut Written,
     pub max_bytes: usize,
     pub out: &'a mut Records,
 }
@@ -73,6 +76,7 @@ impl Template {
             key,
             repeats_key: false,
             value,
+            has_constant_headers: programs.clone().all(Program::is_constant),
             headers_memo: (programs.all(Program::is_same_for_an_event)).then(MemoId::unique),
             name_bytes: headers.iter().map(|(name, _)| name.len()).sum(),
             headers,
@@ -112,18 +116,19 @@ impl Template {
         let out = &mut *writing.out;
         let by_key = |key| Partition::Hashed(hash::kafka(key));
         let partition = partition.or_else(|| out.slice(&key).map(by_key));
-        let values = out.headers[headers.clone()].iter().map(|it| &it.value);
-        let parts = [&key, &value].into_iter().chain(values).flatten();
-        let size = self.name_bytes + parts.map(Range::len).sum::<usize>();
-        let is_too_long = value.is_some() && size > self.topic.limit(writing.max_bytes);
-        out.list.push(Record {
+        let mut record = Record {
             topic: self.topic.clone(),
             partition: partition.unwrap_or(Partition::Fixed(0)),
             key,
             value,
             headers,
-            oversized: is_too_long.then(oversized).flatten(),
-        });
+            oversized: None,
+        };
+        let size = self.name_bytes + record.size(&out.headers[record.headers.clone()]);
+        if record.value.is_some() && size > self.topic.limit(writing.max_bytes) {
+            record.oversized = oversized();
+        }
+        out.list.push(record);
         Ok(())
     }
 
@@ -147,7 +152,11 @@ impl Template {
 
     #[inline]
     fn write_headers(&self, input: &Input<'_>, writing: &mut Writing<'_>) -> Result<Range<usize>> {
-        let Writing { memos, out, .. } = writing;
+        let Writing { written, out, .. } = writing;
+        let memos = match self.has_constant_headers {
+            true => &out.constant_headers,
+            false => &written.memos,
+        };
         if let Some(earlier) = self.headers_memo.and_then(|id| memos.get(id)) {
             return Ok(earlier);
         }
@@ -155,12 +164,16 @@ impl Template {
         for (name, program) in &self.headers {
             let start = out.bytes.len();
             let is_there = match program {
-                Some(program) => program.write(&mut out.bytes, input, memos)?,
+                Some(program) => program.write(&mut out.bytes, input, written)?,
                 None => false,
             };
             let value = is_there.then_some(start..out.bytes.len());
             out.headers.push(Header { name, value });
         }
+        let memos = match self.has_constant_headers {
+            true => &mut out.constant_headers,
+            false => &mut written.memos,
+        };
         if let Some(id) = self.headers_memo {
             memos.set(id, first..out.headers.len());
         }
@@ -173,13 +186,13 @@ fn write_part(
     part: &Option<Part>,
     decides_partition: bool,
     input: &Input<'_>,
-    Writing { memos, out, .. }: &mut Writing<'_>,
+    Writing { written, out, .. }: &mut Writing<'_>,
 ) -> Result<Option<Range<usize>>> {
     let Some(part) = part else {
         return Ok(None);
     };
     let id = part.schema().and_then(|schema| schema.id());
-    let range = part.write(&mut out.bytes, id.unwrap_or(0), input, memos)?;
+    let range = part.write(&mut out.bytes, id.unwrap_or(0), input, written)?;
     if let (Some(schema), None, Some(range)) = (part.schema(), id, &range) {
         out.missing_ids.push(MissingId {
             schema: schema.clone(),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::compiler::{Compiler, Draft};
 use super::facts::{Facts, source_micros};
 use super::plan::{Compiled, Plan};
-use super::program::{Input, Memos, Row};
+use super::program::{Input, Row, Written};
 use super::template::{Template, Writing};
 use crate::format::debezium::Options;
 use crate::format::debezium::shape::{self, RowChange};
@@ -21,7 +21,7 @@ pub struct DebeziumWriter {
     options: Options,
     max_bytes: usize,
     facts: Facts,
-    memos: Memos,
+    written: Written,
     buffers: [Vec<u8>; 2],
     partitions: Partitions,
     /// Whether the open transaction's rows were read from the table.
@@ -58,7 +58,7 @@ impl DebeziumWriter {
             options: options.clone(),
             max_bytes: output.max_record_bytes,
             facts: Facts::default(),
-            memos: Memos::default(),
+            written: Written::default(),
             buffers: Default::default(),
             partitions: Partitions::new(output),
             is_copy: false,
@@ -101,7 +101,7 @@ impl DebeziumWriter {
             }
         };
         let mut writing = Writing {
-            memos: &mut self.memos,
+            written: &mut self.written,
             max_bytes: self.max_bytes,
             out,
         };
@@ -190,7 +190,7 @@ impl DebeziumWriter {
             rows: [&[]; 2],
         };
         let mut writing = Writing {
-            memos: &mut Memos::default(),
+            written: &mut Written::default(),
             max_bytes: self.max_bytes,
             out,
         };
@@ -202,7 +202,7 @@ impl DebeziumWriter {
     }
 
     fn send_marker(&mut self, transaction: &Transaction, is_end: bool, out: &mut Records) {
-        self.facts.source_micros = source_micros(transaction, transaction.seconds);
+        (self.facts).set_source_time(source_micros(transaction, transaction.seconds));
         // Only a column's value can fail.
         _ = self.send_alone(self.markers[usize::from(is_end)].as_ref(), None, None, out);
     }
@@ -213,6 +213,10 @@ impl RecordWriter for DebeziumWriter {
 
     fn plan(&self, route: &Route) -> Plan {
         Plan::new(route)
+    }
+
+    fn start_batch(&mut self, _: u64) {
+        self.facts.read_clock();
     }
 
     fn begin(&mut self, transaction: &Transaction, out: &mut Records) {
@@ -229,7 +233,7 @@ impl RecordWriter for DebeziumWriter {
     fn rows(&mut self, event: &Event<'_, Plan>, out: &mut Records) -> Result<()> {
         let micros = source_micros(event.transaction, event.origin.seconds);
         (self.facts).start_event(event.origin, micros, event.repeated_sql());
-        self.memos.clear();
+        self.written.memos.clear();
         event.for_each_change(|change| {
             self.send_change(event, change, out)?;
             self.facts.row += u32::from(!self.is_copy);

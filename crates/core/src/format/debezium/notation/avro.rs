@@ -53,6 +53,11 @@ impl Notation for Avro {
     }
 
     #[inline]
+    fn int_with_digits(out: &mut Vec<u8>, number: i64, _: &[u8]) {
+        Self::int(out, number);
+    }
+
+    #[inline]
     fn int(out: &mut Vec<u8>, number: i64) {
         let mut zigzag = (number << 1 ^ number >> 63) as u64;
         while zigzag >= 0x80 {

@@ -38,6 +38,12 @@ pub trait Notation {
         out.put_int(number);
     }
 
+    /// As `int`, for a number whose decimal digits are known.
+    #[inline]
+    fn int_with_digits(out: &mut Vec<u8>, _number: i64, digits: &[u8]) {
+        out.put(digits);
+    }
+
     #[inline]
     fn float(out: &mut Vec<u8>, value: f32) {
         number::json_float(out, value);
