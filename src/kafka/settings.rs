@@ -19,11 +19,13 @@ pub const LINGER: Duration = Duration::from_millis(500);
 /// Chunks are smaller than Kafka's default limit. This leaves room for a checkpoint with long lists of GTIDs and gaps.
 const MAX_STATE_RECORD_BYTES: usize = 8 << 20;
 
-const DEFAULTS: [(&str, &str); 5] = [
+const DEFAULTS: [(&str, &str); 6] = [
     ("client.id", "towpath"),
     ("compression.type", "lz4"),
     ("queue.buffering.max.messages", "50000"),
     ("socket.nagle.disable", "true"),
+    // A new client waits half of this before its second connection, and a start makes several clients in turn.
+    ("reconnect.backoff.ms", "20"),
     ("reconnect.backoff.max.ms", "2000"),
 ];
 

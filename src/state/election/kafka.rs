@@ -26,7 +26,7 @@ use crate::state::store::StateTopic;
 use crate::threads;
 
 const POLL: Duration = Duration::from_millis(100);
-const JOINING_POLL: Duration = Duration::from_millis(10);
+const JOINING_POLL: Duration = Duration::from_millis(2);
 const BRIEF_POLL: Duration = Duration::from_millis(2);
 /// Longer than it takes for a dead member to be expelled.
 const REPORT_JOINING_AFTER: Duration = Duration::from_secs(20);
@@ -84,6 +84,8 @@ impl<'a> GroupElection<'a> {
 
     fn leave(&self) {
         advance(&self.membership, interrupted("resigned".into()));
+        // Any request wakes the member's thread.
+        _ = (self.confirmations.get()).map(|member| member.send(oneshot::channel().0));
     }
 }
 
@@ -194,6 +196,11 @@ fn take_part(
         // This is published before the consumer is dropped, which can take long.
         if let Err(error) = member.context().reports.check() {
             advance(membership, Membership::Ended(error));
+            // Dropping it would do the same in steps of 100 ms.
+            let is_closing = member.close_queue().is_ok();
+            while is_closing && !member.closed() {
+                member.poll(BRIEF_POLL);
+            }
             return Ok(());
         }
         if is_joining && reminder.is_due() {
