@@ -11,6 +11,10 @@ use crate::route::{Destination, Partition};
 
 /// The maximum size of a packet without its entries.
 const MAX_ENVELOPE: usize = 24;
+/// Neither librdkafka nor `max_message_bytes` allows more. A higher limit means that the sink has none.
+const HIGHEST_LIMIT: usize = 1_000_000_000;
+/// For such a sink, so that a large transaction is not held in memory.
+const USUAL_PACKET_BYTES: usize = 1 << 20;
 
 struct Batch {
     destination: Destination,
@@ -85,7 +89,12 @@ impl Batches {
             !are_fixed && ours != theirs && batch.destination.topic == destination.topic
         };
         let limit = destination.topic.limit(self.max_bytes);
-        if self.bytes + entry.len() + MAX_ENVELOPE > limit || self.open.iter().any(is_ambiguous) {
+        let room = if limit > HIGHEST_LIMIT {
+            USUAL_PACKET_BYTES
+        } else {
+            limit
+        };
+        if self.bytes + entry.len() + MAX_ENVELOPE > room || self.open.iter().any(is_ambiguous) {
             self.flush(out);
         }
         let place = (self.open.iter()).position(|batch| batch.destination == *destination);

@@ -44,6 +44,24 @@ fn entries(sent: &Sent) -> Vec<(String, String)> {
 }
 
 #[test]
+fn without_a_limit_a_large_transaction_still_takes_several_packets() {
+    let table = table("a.t", vec![column("n", ColumnKind::Text, "text")], &[]);
+    let text = "x".repeat(400_000);
+    let after = &[Value::Text(&text)];
+    let changes = [Change::Insert { after }];
+    let steps = [(); 5].map(|()| Step::Rows(&table, &changes));
+    let entry_counts = |max_record_bytes| {
+        let output = Output {
+            max_record_bytes,
+            ..output()
+        };
+        Vec::from_iter(send(&output, &steps).iter().map(|sent| entries(sent).len()))
+    };
+    assert_eq!(entry_counts(i32::MAX as usize), [3, 2, 2]);
+    assert_eq!(entry_counts(10_000_000), [7]);
+}
+
+#[test]
 fn a_transaction_is_one_packet_from_begin_to_end() {
     let columns = vec![
         column("id", ColumnKind::BigInt, "bigint"),
