@@ -18,6 +18,8 @@ const CATALOG: &str = "catalog";
 const LOCK: &str = "lock";
 /// Written after the first checkpoint, so that a checkpoint that went missing is not taken for a first start.
 const STARTED: &str = "started";
+/// How often a catalog is read, while a running pipeline keeps replacing it.
+const MAX_PEEKS: u32 = 50;
 /// `status` holds the lock for an instant, and a killed process needs a moment to let go.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -112,13 +114,20 @@ impl StateDirectory {
 
     /// As `peek`, for the catalog.
     pub fn peek_catalog(path: &Path) -> Result<Option<Arc<Catalog>>, StateError> {
-        let read = || {
-            read_stored(path)?
-                .map(|it| Ok(read_catalog(path, it)?.0.catalog))
-                .transpose()
-        };
-        // A running pipeline may replace the chunks between the two reads.
-        read().or_else(|_| read()).or_else(|_| read())
+        let mut tries = 0;
+        while let Some(stored) = read_stored(path)? {
+            let chunks = stored.catalog.clone();
+            let error = match read_catalog(path, stored) {
+                Ok((checkpoint, _)) => return Ok(Some(checkpoint.catalog)),
+                Err(error) => error,
+            };
+            // A running pipeline may have replaced the chunks meanwhile.
+            tries += 1;
+            if tries == MAX_PEEKS || read_stored(path)?.is_some_and(|it| it.catalog == chunks) {
+                return Err(error);
+            }
+        }
+        Ok(None)
     }
 
     /// As `peek`, but also makes sure that the catalog can be read.

@@ -169,9 +169,14 @@ impl KafkaProducer {
     }
 
     fn await_room(&mut self) -> Result<()> {
+        let timeout = if self.keeps_linger {
+            LINGER
+        } else {
+            FULL_BATCH_WAIT
+        };
         if self.client.context().deliveries() < self.push_until {
             self.flush_and_wait();
-        } else if !self.client.await_events(FULL_BATCH_WAIT) {
+        } else if !self.client.await_events(timeout) {
             self.push_until = self.sent;
         }
         self.watch()
@@ -245,6 +250,8 @@ impl Transport for KafkaProducer {
         if bytes > self.max_message_bytes && limit > self.max_message_bytes {
             self.enlarge(&record.topic.name, limit)?;
         }
+        // `place` may wait for a broker, and what was delivered until now should count meanwhile.
+        self.client.serve_events();
         let partition = loop {
             match self.topics.place(record, bytes)? {
                 Some(partition) => break partition,

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::live_catalog::LiveCatalog;
 use crate::source::{Result, Source};
 use towpath_core::model::{Column, Cursor, Position, StatementKind, TableName, Target};
-use towpath_core::schema::{Catalog, Ddl, Lookup};
+use towpath_core::schema::{Catalog, Ddl};
 
 /// They are held in memory. A log with more is not used to define tables.
 const MAX_STATEMENTS: usize = 200_000;
@@ -148,15 +148,12 @@ impl Replay {
         let may_be_a_copy = || {
             self.guessed
                 .iter()
-                .any(|model| made.is_some() && columns(&self.catalog, model) == made)
+                .any(|model| made.is_some() && columns(&self.catalog, model).as_deref() == made)
         };
         create.keeps_existing() && may_have_existed || may_be_a_copy()
     }
 }
 
-fn columns<'a>(catalog: &'a Catalog, name: &TableName) -> Option<&'a [Column]> {
-    match catalog.table(name) {
-        Lookup::Known(table) => Some(&table.columns),
-        Lookup::Unknown(_) | Lookup::Missing => None,
-    }
+fn columns(catalog: &Catalog, name: &TableName) -> Option<Vec<Column>> {
+    Some(catalog.known(name)?.columns.clone())
 }

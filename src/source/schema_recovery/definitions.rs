@@ -212,9 +212,12 @@ impl Definitions {
 }
 
 fn adopt_missing(catalog: &mut Catalog, logged: &Catalog) {
-    for table in logged.tables() {
-        if !matches!(catalog.table(&table.name), Lookup::Known(_)) {
-            catalog.insert(table.clone());
+    for (database, table) in logged.names() {
+        let name = TableName::new(database, table);
+        if !catalog.is_known(&name)
+            && let Some(table) = logged.known(&name)
+        {
+            catalog.insert(table);
         }
     }
     for database in logged.databases() {

@@ -15,9 +15,6 @@ pub fn source_micros(transaction: &Transaction, event_seconds: u32) -> u64 {
     of_commit.unwrap_or(u64::from(event_seconds) * 1_000_000)
 }
 
-/// The clock is read for each batch, and again after so many of its events.
-const EVENTS_A_READING: u32 = 64;
-
 /// A time in milliseconds, microseconds and nanoseconds. Many records share one, so its digits are kept.
 #[derive(Default)]
 struct Moment([(i64, Vec<u8>); 3]);
@@ -65,8 +62,6 @@ pub struct Facts {
     thread: Option<u32>,
     query: String,
     clock: Moment,
-    /// How many more events may use it.
-    clock_uses: u32,
     transaction_id: String,
     changes: u64,
     /// In order of first appearance.
@@ -102,10 +97,7 @@ impl Facts {
         (self.server_id, self.position) = (origin.server_id, origin.start.offset);
         origin.start.file.as_str().clone_into(&mut self.file);
         query.unwrap_or_default().clone_into(&mut self.query);
-        if self.clock_uses == 0 {
-            self.read_clock();
-        }
-        self.clock_uses -= 1;
+        self.read_clock();
     }
 
     pub fn set_source_time(&mut self, micros: u64) {
@@ -115,7 +107,6 @@ impl Facts {
     pub fn read_clock(&mut self) {
         let nanos = wall_clock().as_nanos() as u64;
         self.clock.set([nanos / 1_000_000, nanos / 1000, nanos]);
-        self.clock_uses = EVENTS_A_READING;
     }
 
     pub fn count(&mut self, table: &Arc<Table>) {

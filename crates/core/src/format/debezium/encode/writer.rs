@@ -215,10 +215,6 @@ impl RecordWriter for DebeziumWriter {
         Plan::new(route)
     }
 
-    fn start_batch(&mut self, _: u64) {
-        self.facts.read_clock();
-    }
-
     fn begin(&mut self, transaction: &Transaction, out: &mut Records) {
         self.is_copy = transaction.copy.is_some();
         self.is_counted =
