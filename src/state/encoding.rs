@@ -9,7 +9,7 @@ use towpath_core::model::sql::hex_digits;
 
 /// Version 2 only adds members. A release that reads version 1 would drop them, and then reuse numbers or show hidden columns.
 const DOCUMENT_VERSION: u64 = 2;
-/// Version 3 has its catalog in a tree. It is written only for such a catalog.
+/// Version 3 may have its catalog in a tree, and a search that is put off. It is written only with one of them.
 const VERSION: u64 = 3;
 /// Far more than any number of tables needs.
 const MAX_CATALOG_LEVELS: u8 = 16;
@@ -61,8 +61,8 @@ fn is_zero(number: &u8) -> bool {
 impl Stored {
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
         let mut json = serde_json::to_value(self)?;
-        json["version"] = match self.catalog_levels {
-            0 => DOCUMENT_VERSION.into(),
+        json["version"] = match (self.catalog_levels, &self.progress.deferred_search) {
+            (0, None) => DOCUMENT_VERSION.into(),
             _ => VERSION.into(),
         };
         json["checksum"] = checksum(&mut json).into();

@@ -28,7 +28,6 @@ impl Progress {
         let it = MergedSource::clone(self.merged_source(name)?);
         Some(Self {
             prepared: it.prepared,
-            deferred_search: it.deferred_search,
             unlisted_gaps: it.gap_count,
             skips: Arc::new(Skips {
                 count: it.skip_count,
@@ -121,7 +120,6 @@ impl Checkpoint {
             replica_id: progress.replica_id,
             cursor: progress.cursor.clone(),
             prepared: progress.prepared.clone(),
-            deferred_search: progress.deferred_search.clone(),
             gap_count: progress.gap_count(),
             skip_count: progress.skips.count,
             skipped_on: progress.skips.servers.clone(),

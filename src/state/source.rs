@@ -29,7 +29,7 @@ pub struct PreparedXa {
 /// and the log up to `end` has not been searched for DDL on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeferredSearch {
-    /// As in `SourceIdentity`.
+    /// As in `SourceIdentity`. It is empty after a failover.
     pub server: String,
     /// Folded as in the catalog.
     pub databases: BTreeSet<String>,
@@ -71,8 +71,6 @@ pub struct MergedSource {
     pub replica_id: u32,
     pub cursor: Cursor,
     pub prepared: Vec<PreparedXa>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub deferred_search: Option<Arc<DeferredSearch>>,
     pub gap_count: u64,
     pub skip_count: u64,
     /// As `Skips::servers`.

@@ -34,6 +34,20 @@ impl Interpreter {
         self.has_looked_ahead = false;
     }
 
+    /// Call this before `interpret`, while a search is put off. Returns whether that has ended.
+    pub async fn search_if_needed(
+        &self,
+        group: &Group,
+        state: &mut Checkpoint,
+        source: &Source<'_>,
+        settings: &Settings,
+    ) -> Result<bool> {
+        let is_first = !self.has_looked_ahead;
+        let may_defer = !(is_first && settings.sink.output.routing.relates_tables());
+        search_if_needed(state, group, source, may_defer, is_first).await?;
+        Ok(state.progress.deferred_search.is_none())
+    }
+
     /// Leaves the cursor to the caller. Returns what there is to send.
     pub async fn interpret(
         &mut self,
@@ -43,11 +57,6 @@ impl Interpreter {
         context: &Context<'_>,
     ) -> Result<Option<Committed>> {
         let settings = context.settings;
-        if state.progress.deferred_search.is_some() {
-            let is_first = !self.has_looked_ahead;
-            let may_defer = !(is_first && settings.sink.output.routing.relates_tables());
-            search_if_needed(state, &group, source, may_defer, is_first).await?;
-        }
         let progress = &mut state.progress;
         let mut skipped_as = skip_names(&group.transaction, &progress.skips, source, settings);
         let mut file_of_events = group.transaction.start.file.clone();

@@ -173,6 +173,15 @@ impl<'a> Replicator<'a> {
             .transaction
             .source
             .clone_from(&context.settings.merged_as);
+        if emitter.state.progress.deferred_search.is_some() {
+            let state = &mut emitter.state;
+            let search =
+                (self.interpreter).search_if_needed(&group, state, source, context.settings);
+            // The sink needs the searched catalog before any DDL.
+            if search.await? {
+                emitter.flush().await?;
+            }
+        }
         if emitter.must_be_committed_alone(&group.transaction) {
             emitter.drain().await?;
         }

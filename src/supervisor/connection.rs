@@ -1,5 +1,7 @@
 //! The connections to the source within one term: find the position, stream, and after a failure or a pause do it again.
 
+use std::sync::Arc;
+
 use super::policy::Reconnect;
 use super::start;
 use crate::error::PipelineError;
@@ -181,6 +183,10 @@ async fn apply_resume(
             let progress = &mut emitter.state.progress;
             (progress.cursor, progress.source) = (cursor, source.identity());
             progress.counters = progress.counters.raised();
+            // A rebuilt server has the same identity, but another log.
+            if let Some(search) = &mut progress.deferred_search {
+                Arc::make_mut(search).server.clear();
+            }
         }
         Resume::Jump(cursor, gap) => {
             emitter.drain_numbers().await?;

@@ -144,7 +144,9 @@ pub async fn at(
     cursor: Cursor,
     gap: Option<Gap>,
 ) -> Result<Checkpoint> {
-    let may_defer = earlier.is_none() && !settings.sink.output.routing.relates_tables();
+    // In a merge, tables are shards of one another without any rule.
+    let is_alone = settings.merged_as.is_none() && !settings.sink.output.routing.relates_tables();
+    let may_defer = earlier.is_none() && is_alone;
     let (catalog, deferred_search) = starting_catalog(source, &cursor, may_defer).await?;
     let replica_id = settings.default_replica_id(source.facts());
     let mut progress = Progress::new(&settings.name, source.identity(), replica_id, cursor);

@@ -83,6 +83,11 @@ impl LiveCatalog {
     }
 
     pub(super) fn keep_touches(&mut self, is_kept: impl Fn(&TableName) -> bool) {
+        // DDL that cannot be read touches everything. `note` has listed the tables.
+        if let Some(touch) = self.touches.remove(&TableName::new("", "")) {
+            let databases = self.catalog.databases().map(|it| TableName::new(it, ""));
+            (self.touches).extend(databases.map(|name| (name, touch.clone())));
+        }
         self.touches.retain(|name, _| is_kept(name));
     }
 

@@ -21,7 +21,11 @@ fn history(server: &Server, before: &str, after: &str) -> String {
 
 fn has_deferred_search(pipeline: &Pipeline) -> bool {
     let saved = std::fs::read(pipeline.state_dir().join("checkpoint.json")).unwrap();
-    !serde_json::from_slice::<Value>(&saved).unwrap()["deferred_search"].is_null()
+    let saved = serde_json::from_slice::<Value>(&saved).unwrap();
+    let is_deferred = !saved["deferred_search"].is_null();
+    // A towpath that reads only version 2 would drop it.
+    assert!(!is_deferred || saved["version"] == 3);
+    is_deferred
 }
 
 /// A pipeline that has saved its first checkpoint and read nothing, as after a crash at its start.
