@@ -1,8 +1,8 @@
 //! Requests about topics and brokers: their metadata, their settings, and new topics.
 
 use std::ffi::CString;
-use std::sync::{Arc, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
 use rdkafka::admin::{AdminOptions, ConfigResource, NewTopic, ResourceSpecifier};
@@ -144,10 +144,13 @@ impl Admin {
         };
         let requester = current().clone();
         let answer = block_on(send(&requester));
+        // Another pipeline may have replaced it already.
         if answer.is_err()
+            && let mut current = current()
+            && Arc::ptr_eq(&current, &requester)
             && let Ok(new) = self.clients.config.create()
         {
-            *current() = Arc::new(new);
+            *current = Arc::new(new);
         }
         answer
     }
@@ -170,8 +173,10 @@ impl Admin {
         if resources.is_empty() {
             return Vec::new();
         }
-        let answers =
-            self.request(async |client| client.describe_configs(resources, &options()).await);
+        let ask =
+            || self.request(async |client| client.describe_configs(resources, &options()).await);
+        // The first may time out behind another pipeline's request. The second has a new client.
+        let answers = ask().or_else(|_| ask());
         answers.into_iter().flatten().flatten().collect()
     }
 
@@ -190,7 +195,17 @@ impl Admin {
     /// The broker's answer. An error means that none came, or that the request could not be made.
     pub(super) fn create(&self, topic: &NewTopic<'_>, validate_only: bool) -> KafkaResult<Code> {
         let options = options().validate_only(validate_only);
-        let _turn = self.clients.creating.lock();
+        // The caller must look at its lease now and then, however many pipelines are waiting.
+        let deadline = Instant::now() + REQUEST_TIMEOUT;
+        let _turn = loop {
+            match self.clients.creating.try_lock() {
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
+                    std::thread::sleep(RETRY_PAUSE)
+                }
+                Err(TryLockError::WouldBlock) => return Err(KafkaError::Canceled),
+                turn => break turn,
+            }
+        };
         let mut answers =
             self.request(async |client| client.create_topics([topic], &options).await)?;
         Ok(match answers.pop().ok_or(KafkaError::Canceled)? {
