@@ -21,6 +21,13 @@ pub fn divide_among(pipelines: usize) {
     }
 }
 
+/// For a pipeline's thread that has gone idle. mimalloc would keep that thread's free pages until it allocates again.
+pub fn release_unused() {
+    if DIVISOR.load(Relaxed) > 1 {
+        mimalloc::collect(true);
+    }
+}
+
 /// The size of a queue or buffer that has `full` bytes in a process with few pipelines.
 #[inline]
 pub fn share(full: usize) -> usize {

@@ -102,7 +102,9 @@ impl<'a> Replicator<'a> {
                 // While it skips what we have, a server also sends heartbeats from inside transactions.
                 Step::Heartbeat(position) if position < *log_end => continue,
                 Step::Heartbeat(position) => {
-                    idle_at.set(Some(position.clone()));
+                    if idle_at.replace(Some(position.clone())).as_ref() != Some(&position) {
+                        crate::memory::release_unused();
+                    }
                     stream.advance(&mut self.emitter.state.progress.cursor, position);
                     self.has_progressed = true;
                     if matches!(context.settings.until, Some(Until::Time(until)) if crate::clock::now() >= until)

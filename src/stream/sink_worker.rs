@@ -92,13 +92,17 @@ impl SinkQueue for SinkWorker {
 }
 
 fn serve(sink: &mut dyn Sink, queue: &mpsc::Receiver<Request>) -> Result<()> {
-    let mut wait = TICK;
+    let (mut wait, mut has_worked) = (TICK, true);
     loop {
         let request = match queue.try_recv() {
             Ok(request) => Ok(request),
             Err(_) if sink.advance()? => continue,
             Err(_) => queue.recv_timeout(wait),
         };
+        if request.is_err() && wait == TICK && std::mem::take(&mut has_worked) {
+            memory::release_unused();
+        }
+        has_worked |= matches!(&request, Ok(Request::Send(batch, _)) if !batch.items.is_empty());
         wait = if request.is_ok() { FIRST_TICK } else { TICK };
         match request {
             Ok(Request::Send(batch, _room)) => sink.send(*batch)?,

@@ -1,7 +1,7 @@
 //! Buffers a transaction's raw events: in memory up to a budget, and in an unnamed temporary file beyond it.
 
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -167,7 +167,7 @@ impl Replay {
         if self.remaining == 0 {
             return Ok(None);
         }
-        let source: &mut dyn Read = match &mut self.source {
+        let source: &mut dyn BufRead = match &mut self.source {
             Source::Memory(memory) => memory,
             Source::Spilled(file) => file,
         };
@@ -177,9 +177,15 @@ impl Replay {
         let stored = PREFIX_LENGTH as u64 + u64::from(event.body_length);
         let remaining = self.remaining.checked_sub(stored);
         self.remaining = remaining.ok_or(io::ErrorKind::InvalidData)?;
-        let start = out.len();
-        out.resize(start + event.body_length as usize, 0);
-        source.read_exact(&mut out[start..])?;
+        let (start, length) = (out.len(), event.body_length as usize);
+        // Reading into `out` would first fill it with zeros.
+        if let Some(body) = source.fill_buf()?.get(..length) {
+            out.extend_from_slice(body);
+            source.consume(length);
+        } else {
+            out.resize(start + length, 0);
+            source.read_exact(&mut out[start..])?;
+        }
         Ok(Some(event))
     }
 }
