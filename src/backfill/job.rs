@@ -299,6 +299,10 @@ impl ChunkRead {
             // A table that seems to fit one chunk is read whole.
             let fitting = description.rows_in(self.chunk_bytes).min(self.limit.rows);
             let fits = description.estimated_rows <= fitting as u64;
+            // Without an index, the read would sort the whole table.
+            if self.is_ahead && index.is_none() && !fits {
+                return Err(ReadError::TooLargeAhead);
+            }
             let first = Range {
                 table: table.clone(),
                 after: None,

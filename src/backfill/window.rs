@@ -9,7 +9,7 @@ use towpath_core::binlog::Result;
 use towpath_core::copied::{CopyPlan, PackedRow, Piece};
 use towpath_core::model::{Change, Value, overlay};
 
-const MAX_BYTES: usize = 16 << 20;
+pub const MAX_BYTES: usize = 16 << 20;
 /// The memory that an entry needs in addition to its key and row.
 const ENTRY_BYTES: usize = 96;
 
@@ -52,6 +52,10 @@ impl Window {
     pub fn invalidate(&mut self) {
         self.is_invalid = true;
         (self.images, self.bytes) = (HashMap::default(), 0);
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn is_invalid(&self) -> bool {

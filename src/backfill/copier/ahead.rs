@@ -43,7 +43,9 @@ impl Copier<'_> {
     }
 
     pub(super) fn forget_old_reads(&mut self) {
-        (self.ahead).retain(|it| !is_of_later_table(it) || it.started.elapsed() < LONGEST_WAIT);
+        // The server would go on with a read that is dropped, beside the one that replaces it.
+        let is_old = |it: &Read| !it.is_running() && it.started.elapsed() >= LONGEST_WAIT;
+        (self.ahead).retain(|it| !is_of_later_table(it) || !is_old(it));
     }
 
     /// Makes the next job the pending one, unless it must wait for a connection.

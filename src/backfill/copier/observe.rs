@@ -77,8 +77,14 @@ impl Copier<'_> {
                 return reads.for_each(|it| it.window.invalidate());
             }
         }
+        let mut used = 0;
         for read in reads {
             let window = &mut read.window;
+            // Or else a huge row would be copied once for each read.
+            used += window.bytes() + body.len();
+            if read.is_ahead && used > window::MAX_BYTES {
+                window.invalidate();
+            }
             let Some(table) = read.job.table().filter(|_| !window.is_invalid()) else {
                 continue;
             };
