@@ -273,7 +273,8 @@ impl TableReader {
 
     pub async fn count(&mut self, name: &TableName) -> Result<u64, ReadError> {
         let mut server = self.take_server().await?;
-        let sql = format!("SELECT COUNT(*) FROM {}", quote_table(name));
+        // For COUNT(*), MySQL 8 starts several threads, which costs more than all else for a small table.
+        let sql = format!("SELECT COUNT(NULLIF(1, 0)) FROM {}", quote_table(name));
         // Unlike a plain query, this may take minutes.
         let (select, mut count) = (server.select(&sql).await?, Ok(0));
         let take = |row: &[u8]| {

@@ -54,7 +54,7 @@ const FIXED: [(&str, &[&str]); 9] = [
 const TRANSACTION_TIMEOUT_MS: u64 = 600_000;
 /// The least that a broker allows by default. A dead leader is noticed after this long.
 const SESSION_TIMEOUT_MS: u64 = 6000;
-const QUEUE_BYTES: usize = 16 << 20;
+const QUEUE_BYTES: usize = 12 << 20;
 const LIBRDKAFKA_BATCH_BYTES: u64 = 1_000_000;
 
 /// Not `Debug`, as properties hold passwords.
