@@ -26,7 +26,7 @@ pub enum InspectError {
     #[error(transparent)]
     Undecodable(#[from] DecodeError),
     #[error("cannot print the transaction at {0}: {1} (--exclude or --from gets past it)")]
-    Format(Position, FormatError),
+    Format(Position, Box<FormatError>),
     #[error(transparent)]
     Archive(#[from] ArchiveError),
     #[error("cannot read the archive: {0}")]

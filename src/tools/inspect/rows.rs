@@ -226,7 +226,7 @@ impl Writer<'_> {
         step: impl FnOnce(&mut dyn Encoder, &mut Records) -> Result<(), FormatError>,
     ) -> Result<()> {
         step(&mut *self.format, &mut self.records)
-            .map_err(|cause| InspectError::Format(transaction.start.clone(), cause))?;
+            .map_err(|cause| InspectError::Format(transaction.start.clone(), cause.into()))?;
         for record in &self.records.list {
             if let Some(value) = self.records.slice(&record.value) {
                 self.out.json_line(value)?;
