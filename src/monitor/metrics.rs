@@ -276,7 +276,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_every_metric() {
-        let manual = include_str!("../../docs/operations.md");
+        let manual = include_str!("../../docs/monitoring.md");
         for Metric { name, .. } in METRICS {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }
