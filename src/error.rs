@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::backfill::CopyError;
+use crate::error_code::{Coded, ErrorCode};
 use crate::kafka::BrokerError;
 use crate::mysql::MysqlError;
 use crate::settings::Settings;
@@ -169,5 +170,45 @@ impl From<TargetError> for PipelineError {
 impl From<ArchiveError> for PipelineError {
     fn from(error: ArchiveError) -> Self {
         Self::Sink(error.into())
+    }
+}
+
+impl Coded for PipelineError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Source(error) => error.code(),
+            Self::State(error) => error.code(),
+            Self::Ownership(error) => error.code(),
+            Self::Sink(error) => error.code(),
+            Self::ZooKeeper(error) => error.code(),
+            Self::Copy(error) => error.code(),
+            Self::Merge(error) => error.code(),
+            Self::InSource { cause, .. } | Self::GivingWay(cause) => cause.code(),
+            Self::NoSourceAnswers => ErrorCode::ServerUnreachable,
+            Self::Refused(..) => ErrorCode::CommandRefused,
+            Self::DumpKeepsFailing { .. } => ErrorCode::DumpRefused,
+            Self::SpillRead(..) => ErrorCode::Disk,
+            Self::AnotherUser { .. } => ErrorCode::OtherUser,
+            Self::StoreTimeout(..) => ErrorCode::SinkStalled,
+            Self::ReplayAmongRecords => ErrorCode::ReplayAmongRecords,
+            Self::ReplayLost { .. } | Self::BadEnd(..) | Self::EndOnOtherServer(..) => {
+                ErrorCode::BadBound
+            }
+            Self::Hazard { .. } => ErrorCode::ChangesNotLogged,
+        }
+    }
+}
+
+impl Coded for MergeError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotMerging(..)
+            | Self::NoHeir(..)
+            | Self::Missing { .. }
+            | Self::Renamed { .. } => ErrorCode::SourcesChanged,
+            Self::SameServer(..) => ErrorCode::SameServer,
+            Self::CanalCursor(..) => ErrorCode::CanalCursor,
+            Self::ImportedForOne | Self::WhichSource(..) => ErrorCode::WhichSource,
+        }
     }
 }

@@ -7,9 +7,12 @@ mod clock;
 mod config;
 mod durable;
 mod error;
+mod error_code;
 mod escape;
 mod kafka;
 mod logging;
+#[cfg(test)]
+mod manual;
 mod memory;
 mod monitor;
 mod mysql;

@@ -9,19 +9,25 @@ use tracing::Span;
 use tracing_subscriber::Registry;
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::error_code::CodedError;
 use crate::state::fault::LastError;
 
 pub const TRANSIENT_TARGET: &str = "towpath::transient";
 pub const QUIET_SPAN: &str = "quiet";
 
-/// Logs a warning about a failure that is being retried. At every log level, `status` shows it as the pipeline's last
-/// error.
+/// Logs a warning about a failure that is being retried, with its `ErrorCode`. At every log level, `status` shows it as
+/// the pipeline's last error.
 macro_rules! transient {
-    ($($event:tt)+) => {
-        tracing::warn!(target: $crate::logging::TRANSIENT_TARGET, $($event)+)
+    ($code:expr, $($event:tt)+) => {
+        tracing::warn!(target: $crate::logging::TRANSIENT_TARGET, code = %$code, $($event)+)
     };
 }
 pub(crate) use transient;
+
+/// Logs an error that ends a command or a pipeline.
+pub fn log_error(error: &CodedError) {
+    tracing::error!(code = %error.code, "{error}");
+}
 
 #[derive(Clone, Default)]
 pub struct Errors {
@@ -38,10 +44,10 @@ impl ErrorLog {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn record(&self, message: String) {
+    pub fn record(&self, code: Option<String>, message: String) {
         let mut errors = self.lock();
         errors.count += 1;
-        errors.last = Some(LastError::now(message));
+        errors.last = Some(LastError::now(code, message));
     }
 }
 

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
+use crate::error_code::ErrorCode;
+
 const REPORT_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Delays that double. Jitter keeps the pipelines that failed together from retrying together.
@@ -51,14 +53,14 @@ impl Reminder {
 pub struct FailureLog(Option<(String, Reminder)>);
 
 impl FailureLog {
-    pub fn report(&mut self, failure: String) {
+    pub fn report(&mut self, code: ErrorCode, failure: String) {
         if let Some((last, reminder)) = &mut self.0
             && *last == failure
             && !reminder.is_due()
         {
             return;
         }
-        crate::logging::transient!("{failure}");
+        crate::logging::transient!(code, "{failure}");
         self.0 = Some((failure, Reminder::after(REPORT_INTERVAL)));
     }
 

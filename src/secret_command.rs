@@ -10,6 +10,8 @@ use std::time::Duration;
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
+use crate::error_code::{Coded, ErrorCode};
+
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 const RUN_BY_HAND: &str = "run it by hand, as the user that runs towpath, to see why";
@@ -97,6 +99,12 @@ impl SecretCommand {
             remedy: RUN_BY_HAND,
             is_transient: true,
         }
+    }
+}
+
+impl Coded for CommandError {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::SecretCommand
     }
 }
 

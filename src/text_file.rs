@@ -5,6 +5,8 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, GBK, UTF_8};
 
+use crate::error_code::{Coded, ErrorCode};
+
 const MAX_FILE_MIB: u64 = 16;
 const NOT_UTF8: &str = "it is not UTF-8 text; save it as UTF-8";
 
@@ -54,6 +56,12 @@ pub fn read_text_or_gbk(path: &Path) -> Result<String, TextFileError> {
         .map(|line| str::from_utf8(line).map_or_else(|_| gbk(line), Into::into))
         .collect();
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+impl Coded for TextFileError {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::UnreadableFile
+    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tracing::Span;
 
+use crate::error_code::ErrorCode;
 use crate::retry::FailureLog;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -48,7 +49,7 @@ pub async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
         let (give, take) = mpsc::sync_channel::<Box<dyn FnOnce() + Send>>(1);
         match spawn("call", move || take.recv().map(|job| job())) {
             Ok(_) => break give,
-            Err(error) => failures.report(format!("{error}; retrying")),
+            Err(error) => failures.report(ErrorCode::ResourceLimit, format!("{error}; retrying")),
         }
         tokio::time::sleep(RETRY_PAUSE).await;
     };

@@ -8,6 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::logging;
 use crate::config::{self, ConfigError, Key, Kind, Result, Values, keys};
+use crate::error_code::ErrorCode;
 
 /// Every command accepts every setting, so one set of flags works for all of them. `--help` shows only those `listed`.
 pub fn with_settings(command: Command, listed: &[&Key]) -> Command {
@@ -78,10 +79,13 @@ pub fn many<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, id: &str) ->
 pub fn values(matches: &ArgMatches) -> Result<Values> {
     match <[_; 1]>::try_from(all_values(matches)?) {
         Ok([only]) => Ok(only),
-        Err(all) => Err(ConfigError(format!(
-            "--config holds {} pipelines; choose one with --name",
-            all.len()
-        ))),
+        Err(all) => Err(ConfigError::new(
+            ErrorCode::Argument,
+            format!(
+                "--config holds {} pipelines; choose one with --name",
+                all.len()
+            ),
+        )),
     }
 }
 
@@ -122,10 +126,13 @@ fn named(files: Vec<PathBuf>, name: &str) -> Result<Vec<PathBuf>> {
         }
     }
     if found.is_empty() {
-        return Err(ConfigError(format!(
-            "no pipeline in --config is named {name:?}; choose from {}",
-            others.join(", ")
-        )));
+        return Err(ConfigError::new(
+            ErrorCode::Argument,
+            format!(
+                "no pipeline in --config is named {name:?}; choose from {}",
+                others.join(", ")
+            ),
+        ));
     }
     Ok(found)
 }
@@ -148,7 +155,11 @@ pub fn report(error: &clap::Error) -> i32 {
         return 0;
     }
     let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
-    for line in without_secrets(error.render().to_string(), arguments).lines() {
+    let mut text = without_secrets(error.render().to_string(), arguments);
+    if let Some(cause) = text.strip_prefix("error: ") {
+        text = format!("error: {}: {cause}", ErrorCode::Argument);
+    }
+    for line in text.lines() {
         _ = writeln!(std::io::stderr(), "{}", crate::escape::escape(line));
     }
     2

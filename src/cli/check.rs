@@ -6,6 +6,7 @@ use serde_json::json;
 use super::arguments::{self, switch};
 use super::{Result, block_on, fault, print, print_json};
 use crate::config::{self, keys};
+use crate::error_code::ErrorCode;
 use crate::escape;
 use crate::preflight::{Finding, Report, Verdict, counted};
 use crate::state::StateDirectory;
@@ -37,7 +38,9 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         let mut report = block_on(check::check(settings, listen.take().as_deref()))?;
         report.section("Settings");
         for problem in config::placeholders(&values[index]) {
-            report.error("secrets", problem).wanted("the secret itself");
+            report
+                .error("secrets", ErrorCode::Placeholder.error(problem))
+                .wanted("the secret itself");
         }
         let failures = report.count(Verdict::Failure);
         if matches.get_flag("json") {
@@ -53,7 +56,9 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     }
     match unready.is_empty() {
         true => Ok(()),
-        false => Err(fault(format!("not ready: {}", unready.join(", ")))),
+        false => Err(fault(
+            ErrorCode::NotReady.error(format!("not ready: {}", unready.join(", "))),
+        )),
     }
 }
 
@@ -83,7 +88,8 @@ fn finding_lines(finding: &Finding) -> Vec<String> {
         Verdict::Warning => "WARN",
         Verdict::Failure => "FAIL",
     };
-    let mut lines = vec![format!("  {mark}  {subject}")];
+    let code = finding.code.map(|code| format!(" ({code})"));
+    let mut lines = vec![format!("  {mark}  {subject}{}", code.unwrap_or_default())];
     let texts = [found, &finding.wanted].into_iter().chain(&finding.fix);
     for (index, text) in texts.enumerate() {
         let label = ["found", "wanted", "fix"].get(index).unwrap_or(&"");

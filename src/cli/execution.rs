@@ -1,10 +1,12 @@
 //! What every subcommand needs in order to run: an async runtime, stdout, and a way to fail.
 
+use std::fmt::Display;
 use std::io::Write;
 
 use serde::Serialize;
 
 use crate::config::ConfigError;
+use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::escape;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -12,9 +14,9 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 /// Why a command did not succeed.
 pub enum Failure {
     /// Exit status 1: a person must fix something.
-    Fault(String),
+    Fault(CodedError),
     /// Exit status 2: the arguments or the configuration are wrong.
-    Usage(String),
+    Usage(CodedError),
 }
 
 impl From<ConfigError> for Failure {
@@ -23,8 +25,18 @@ impl From<ConfigError> for Failure {
     }
 }
 
-pub fn fault(error: impl ToString) -> Failure {
-    Failure::Fault(error.to_string())
+pub fn fault(error: impl Coded) -> Failure {
+    Failure::Fault(CodedError::of(error))
+}
+
+/// For a wrong argument of a command.
+pub fn usage(message: impl Display) -> Failure {
+    Failure::Usage(ErrorCode::Argument.error(message))
+}
+
+/// For a thread, a signal or a socket that the system does not give.
+pub fn no_resources(error: impl Display) -> Failure {
+    fault(ErrorCode::ResourceLimit.error(error))
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {
@@ -32,7 +44,7 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
         .enable_all()
         .build()
         .map_err(|error| {
-            fault(format!(
+            no_resources(format!(
                 "cannot start: {error}; check the limit on open files"
             ))
         })
@@ -50,13 +62,13 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
 /// A closed pipe is not an error: a reader such as `head` closes it when it has read enough.
 pub fn print(text: &str) -> Result<()> {
     match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(fault(format!("cannot write to stdout: {error}")))
-        }
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(fault(
+            ErrorCode::Stdout.error(format!("cannot write to stdout: {error}")),
+        )),
         _ => Ok(()),
     }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(&escape::to_json(value).map_err(fault)?)
+    print(&escape::to_json(value).map_err(|error| fault(ErrorCode::Defect.error(error)))?)
 }

@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::arguments::{self, option, switch};
 use super::import_steps::{self, refuse_other_settings, save_seed, show, tell};
-use super::{Failure, Result, fault, import_debezium, import_maxwell};
+use super::{Result, fault, import_debezium, import_maxwell, usage};
 use crate::config::{Key, keys};
 use crate::state::{Seed, source_directory};
 use crate::tools::import::canal::{self, Request};
@@ -69,7 +69,7 @@ fn request(matches: &ArgMatches) -> Result<Request> {
         destination: matches.get_one("destination").cloned(),
         cursor: matches.get_one("cursor").cloned(),
         is_dry_run: matches.get_flag("dry-run"),
-        time_zone: (values.text(&keys::TIME_ZONE)).ok_or(Failure::Usage(NO_TIME_ZONE.into()))?,
+        time_zone: (values.text(&keys::TIME_ZONE)).ok_or(usage(NO_TIME_ZONE))?,
         name: values.text(&keys::NAME),
         state_directory: values.text(&keys::STATE_DIR).map(Into::into),
         source: import_steps::source(matches)?,

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::arguments::{self, option, switch};
-use super::{Failure, Result, fault, print};
+use super::{Result, fault, print, usage};
 use crate::config::{Key, Values, keys};
+use crate::error_code::ErrorCode;
 use crate::mysql::SourceUrl;
 use crate::state::Seed;
 use crate::tools::import::{ImportError, Request, Takeover};
@@ -51,7 +52,7 @@ pub fn refuse_other_settings(matches: &ArgMatches, used: &[&Key]) -> Result<()> 
     let mut unused = keys::ALL.iter().filter(|key| !used.contains(key));
     match unused.find(|key| arguments::flag(matches, key).is_some()) {
         None => Ok(()),
-        Some(key) => Err(Failure::Usage(format!(
+        Some(key) => Err(usage(format!(
             "--{} has no effect on an import; add {} to the configuration that it prints",
             key.flag(),
             key.name()
@@ -63,7 +64,7 @@ pub fn source(matches: &ArgMatches) -> Result<Option<SourceUrl>> {
     let source = arguments::flag(matches, &keys::SOURCE)
         .map(|url| url.parse())
         .transpose();
-    source.map_err(|why| Failure::Usage(format!("--source: {why}")))
+    source.map_err(|why| usage(format!("--source: {why}")))
 }
 
 pub fn sink(matches: &ArgMatches) -> Option<String> {
@@ -97,7 +98,7 @@ pub fn save_seed(seed: &Seed, what: &str, directory: &Path, is_dry_run: bool) ->
 pub fn finish(outcome: Result<Takeover, ImportError>, request: &Request) -> Result<()> {
     let takeover = outcome.map_err(|error| match error {
         ImportError::Config(error) => error.into(),
-        ImportError::Server(why) => Failure::Fault(why),
+        ImportError::Server(why) => fault(ErrorCode::ImportServer.error(why)),
     })?;
     show(&takeover.toml, &takeover.notes)?;
     let Some((seed, origin)) = &takeover.seed else {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::arguments::{self, many, option, switch};
-use super::{Failure, Result, fault};
+use super::{Failure, Result, fault, usage};
 use crate::config::{self, Key, keys};
 use crate::source::position::{Start, Until};
 use crate::tools::inspect::{
@@ -80,7 +80,7 @@ pub fn command() -> Command {
 impl From<InspectError> for Failure {
     fn from(error: InspectError) -> Self {
         match error {
-            InspectError::Usage(message) => Self::Usage(message),
+            InspectError::Usage(message) => usage(message),
             other => fault(other),
         }
     }
@@ -128,7 +128,7 @@ fn bounds(matches: &ArgMatches) -> Result<Bounds> {
         if let Ok(offset) = text.parse() {
             return Ok(Some(Bound::Offset(offset)));
         }
-        parse(text).map_err(|why| Failure::Usage(format!("--{}: {why}", key.flag())))
+        parse(text).map_err(|why| usage(format!("--{}: {why}", key.flag())))
     };
     let gtids = matches.get_many::<String>("gtids").into_iter().flatten();
     let gtids = gtids.map(|text| text.trim_start_matches("gtid:").parse());
@@ -147,7 +147,6 @@ fn bounds(matches: &ArgMatches) -> Result<Bounds> {
             Until::Position(position) => Ok(Some(Bound::Position(position))),
             Until::Time(time) => Ok(Some(Bound::Time(time))),
         })?,
-        gtids: (gtids.collect::<Result<_, _>>())
-            .map_err(|why| Failure::Usage(format!("--gtids: {why}")))?,
+        gtids: (gtids.collect::<Result<_, _>>()).map_err(|why| usage(format!("--gtids: {why}")))?,
     })
 }

@@ -76,7 +76,9 @@ impl Layer<Registry> for Printer {
         if let Some(pipeline) = &pipeline
             && metadata.target() == TRANSIENT_TARGET
         {
-            pipeline.errors.record(fields.message.clone());
+            pipeline
+                .errors
+                .record(fields.code.clone(), fields.message.clone());
         }
         if is_printed(metadata) {
             let time = format!("{:.3}", jiff::Timestamp::now());
@@ -111,6 +113,9 @@ impl Printer {
         if let Some(pipeline) = pipeline.filter(|_| NAMES_PIPELINES.load(Relaxed)) {
             line += &format!("[{pipeline}] ");
         }
+        if let Some(code) = fields.code {
+            line += &format!("{code}: ");
+        }
         line += &escape(&fields.message).to_string();
         for (key, value) in fields.others {
             line += &format!(" {key}={}", escape(&value.to_string()));
@@ -121,7 +126,8 @@ impl Printer {
 
 fn json_line(time: String, level: Level, pipeline: Option<String>, fields: Fields) -> String {
     // The fixed keys come last, so that a field with the same name cannot replace one.
-    let keys = fields.others.into_iter().chain([
+    let code = fields.code.map(|code| ("code", code.into()));
+    let keys = fields.others.into_iter().chain(code).chain([
         ("time", time.into()),
         ("level", level.as_str().to_ascii_lowercase().into()),
         ("pipeline", pipeline.into()),
@@ -134,6 +140,7 @@ fn json_line(time: String, level: Level, pipeline: Option<String>, fields: Field
 #[derive(Default)]
 struct Fields {
     message: String,
+    code: Option<String>,
     others: Vec<(&'static str, Value)>,
 }
 
@@ -145,6 +152,7 @@ impl Visit for Fields {
     fn record_str(&mut self, field: &Field, value: &str) {
         match field.name() {
             "message" => self.message = value.into(),
+            "code" => self.code = Some(value.into()),
             name => self.others.push((name, value.into())),
         }
     }
@@ -175,30 +183,31 @@ mod tests {
         let subscriber = Registry::default().with(Printer { has_colour: false });
         tracing::subscriber::with_default(subscriber, || {
             pipeline_span("shop", errors.clone()).in_scope(|| {
-                transient!(attempt = 2, "cannot reach {}", "db");
+                transient!("TP2001", attempt = 2, "cannot reach {}", "db");
                 tracing::warn!("an ordinary warning");
-                quietly(|| transient!("a quiet one"));
+                quietly(|| transient!("TP2001", "a quiet one"));
             });
-            transient!("outside the span");
+            transient!("TP2001", "outside the span");
         });
         let errors = errors.lock().clone();
         assert_eq!(errors.count, 1);
-        assert_eq!(errors.last.unwrap().message, "cannot reach db");
+        assert_eq!(errors.last.unwrap().text(), "TP2001: cannot reach db");
     }
 
     #[test]
     fn fields_are_escaped_and_cannot_replace_a_fixed_key() {
         let fields = || Fields {
             message: "a\nb".into(),
+            code: Some("TP2001".into()),
             others: vec![("level", 7.into()), ("table", "\u{9b}".into())],
         };
         assert_eq!(
             Printer { has_colour: false }.text_line("T".into(), Level::WARN, None, fields()),
-            r#"T WARN  a\x0ab level=7 table="\xc2\x9b""#
+            r#"T WARN  TP2001: a\x0ab level=7 table="\xc2\x9b""#
         );
         assert_eq!(
             json_line("T".into(), Level::WARN, None, fields()),
-            r#"{"level":"warn","message":"a\nb","pipeline":null,"table":"\u009b","time":"T"}"#
+            r#"{"code":"TP2001","level":"warn","message":"a\nb","pipeline":null,"table":"\u009b","time":"T"}"#
         );
     }
 }

@@ -22,7 +22,11 @@ mod verify;
 
 use clap::{ArgMatches, Command};
 
-use execution::{Failure, Result, block_on, fault, print, print_json, runtime};
+use execution::{
+    Failure, Result, block_on, fault, no_resources, print, print_json, runtime, usage,
+};
+
+use crate::error_code::ErrorCode;
 
 const EXAMPLES: &str = "Examples:
   towpath run --source mysql://cdc@db.internal --sink kafka://kafka:9092
@@ -81,12 +85,15 @@ fn execute() -> i32 {
     let outcome = subcommands()
         .into_iter()
         .find_map(|(command, execute)| matches.subcommand_matches(command.get_name()).map(execute));
-    let (message, status) = match outcome {
-        None => ("no command is given; see towpath --help".into(), 2),
+    let (error, status) = match outcome {
+        None => (
+            ErrorCode::Argument.error("no command is given; see towpath --help"),
+            2,
+        ),
         Some(Ok(())) => return 0,
-        Some(Err(Failure::Fault(message))) => (message, 1),
-        Some(Err(Failure::Usage(message))) => (message, 2),
+        Some(Err(Failure::Fault(error))) => (error, 1),
+        Some(Err(Failure::Usage(error))) => (error, 2),
     };
-    tracing::error!("{message}");
+    crate::logging::log_error(&error);
     status
 }

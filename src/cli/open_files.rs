@@ -1,6 +1,6 @@
 //! Checks the process's limit on open files against what its pipelines need.
 
-use super::{Result, fault};
+use super::{Result, no_resources};
 use crate::backend::Backend;
 use crate::settings::Settings;
 
@@ -15,7 +15,7 @@ const OF_KAFKA: u64 = 60;
 
 /// Fails if the pipelines cannot all start, and warns if they may run out later.
 pub fn check(pipelines: &[Settings]) -> Result<()> {
-    let (limit, _) = rlimit::Resource::NOFILE.get().map_err(fault)?;
+    let (limit, _) = rlimit::Resource::NOFILE.get().map_err(no_resources)?;
     let need = |settings: &Settings| {
         let has_topics = Backend::new(settings).sink.capabilities().topics.is_some();
         OF_SOURCE * settings.sources().count() as u64 + OF_KAFKA * u64::from(has_topics)
@@ -29,7 +29,7 @@ pub fn check(pipelines: &[Settings]) -> Result<()> {
          under systemd, --ulimit nofile={needed} for Docker, or `ulimit -n {needed}` as root"
     );
     if limit < LEAST_A_PIPELINE * pipelines.len() as u64 {
-        return Err(fault(problem));
+        return Err(no_resources(problem));
     }
     tracing::warn!("{problem}");
     Ok(())

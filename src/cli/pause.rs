@@ -6,6 +6,7 @@ use clap::{ArgMatches, Command};
 
 use super::{Result, arguments, block_on, fault, print};
 use crate::config::{self, keys};
+use crate::error_code::ErrorCode;
 use crate::monitor::State;
 use crate::server::control::{self, PAUSE_TIMEOUT, Request};
 
@@ -26,10 +27,10 @@ pub fn pause(matches: &ArgMatches) -> Result<()> {
     match ask(matches, &Request::Pause)? {
         State::Paused => print("paused"),
         State::Standby => print("this instance is a standby; it will pause if it is elected"),
-        State::Pausing => Err(fault(
+        State::Pausing => Err(fault(ErrorCode::NoAnswer.error(
             "the pipeline is waiting for its source or its sink, and will pause when they answer; see `towpath status`",
-        )),
-        _ => Err(fault("the pipeline was resumed before it had paused")),
+        ))),
+        _ => Err(fault(ErrorCode::CommandRefused.error("the pipeline was resumed before it had paused"))),
     }
 }
 

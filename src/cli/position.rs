@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgMatches, Command};
 
-use super::{Failure, Result, arguments, block_on, fault, print};
+use super::{Result, arguments, block_on, fault, print, usage};
 use crate::config::{self, keys};
 use crate::source::position::Start;
 use crate::supervisor;
@@ -31,11 +31,11 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     let matches = matches.subcommand_matches("set").unwrap_or(matches);
     let values = arguments::values(matches)?;
     let texts = arguments::many::<String>(matches, "POSITION");
-    let parse = |text: &str| text.parse::<Start>().map_err(Failure::Usage);
+    let parse = |text: &str| text.parse::<Start>().map_err(usage);
     let settings = config::pipeline_settings(&values)?;
     let moves = match (&settings.merge, &texts[..]) {
         (None, [text]) => vec![(None, parse(text)?)],
-        (None, _) => return Err(Failure::Usage("give one position".into())),
+        (None, _) => return Err(usage("give one position")),
         (Some(_), _) => {
             let named = |text: &String| match text.split_once('=') {
                 Some((name, text)) => Ok((Some(name.into()), parse(text)?)),

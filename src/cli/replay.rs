@@ -6,9 +6,10 @@ use std::sync::Arc;
 use clap::{ArgMatches, Command};
 
 use super::arguments::{self, option};
-use super::{Failure, Result, block_on, fault, run};
+use super::{Result, block_on, fault, run, usage};
 use crate::backend::Backend;
 use crate::config::{self, keys};
+use crate::error_code::ErrorCode;
 use crate::monitor::Live;
 use crate::{progress, supervisor};
 
@@ -31,11 +32,11 @@ pub fn command() -> Command {
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let values = arguments::values(matches)?;
     let server = matches.get_one::<String>("server").map(|it| it.parse());
-    let server = (server.transpose()).map_err(|why| Failure::Usage(format!("--server: {why}")))?;
+    let server = (server.transpose()).map_err(|why| usage(format!("--server: {why}")))?;
     let scratch = tempfile::TempDir::with_prefix("towpath-replay-").map_err(|error| {
-        fault(format!(
+        fault(ErrorCode::Disk.error(format!(
             "cannot make a temporary directory: {error}; set TMPDIR to a writable one"
-        ))
+        )))
     })?;
     let settings = config::replay_settings(values, scratch.path(), server)?;
     let prints = Backend::new(&settings).sink.capabilities().writes_to_stdout;

@@ -9,9 +9,13 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::{Failure, Result, arguments, block_on, fault, logging, open_files, runtime};
+use super::{
+    Failure, Result, arguments, block_on, fault, logging, no_resources, open_files, runtime,
+};
 use crate::backend::Backend;
 use crate::config::{self, keys};
+use crate::error_code::ErrorCode;
+use crate::logging::log_error;
 use crate::memory;
 use crate::monitor::{Live, State};
 use crate::progress;
@@ -40,7 +44,7 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     let all = arguments::all_values(matches)?;
     let pipelines = config::all_pipelines(&all)?;
     for problem in all.iter().flat_map(config::placeholders) {
-        tracing::warn!("{problem}");
+        tracing::warn!(code = %ErrorCode::Placeholder, "{problem}");
     }
     open_files::check(&pipelines)?;
     memory::divide_among(pipelines.len());
@@ -65,16 +69,16 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
 pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Shutdown> {
     let runtime = runtime()?;
     let _context = runtime.enter();
-    let mut terminate = signal(SignalKind::terminate()).map_err(fault)?;
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(fault)?;
+    let mut terminate = signal(SignalKind::terminate()).map_err(no_resources)?;
+    let mut interrupt = signal(SignalKind::interrupt()).map_err(no_resources)?;
     if let Some(address) = listen {
         let listener = runtime.block_on(TcpListener::bind(&address));
         let listener = listener.map_err(|error| {
-            fault(format!(
+            fault(ErrorCode::Listen.error(format!(
                 "cannot listen on {address}: {error}; choose another --listen"
-            ))
+            )))
         })?;
-        let bound = listener.local_addr().map_err(fault)?;
+        let bound = listener.local_addr().map_err(no_resources)?;
         tracing::info!("listening on http://{bound}");
         runtime.spawn(http::serve(listener, lives));
     }
@@ -89,18 +93,20 @@ pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Sh
         }
     };
     let work = move || -> () { runtime.block_on(serve) };
-    threads::spawn("admin", work).map_err(fault)?;
+    threads::spawn("admin", work).map_err(no_resources)?;
     Ok(Shutdown(requested))
 }
 
 fn run_one(settings: &Settings, live: &Arc<Live>, shutdown: &Shutdown) -> Result<()> {
     let run = || block_on(supervisor::run(settings, live, shutdown))?.map_err(fault);
     let defect = "towpath has a defect, described above; the saved position is sound";
-    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err(fault(defect)));
+    let outcome = catch_unwind(AssertUnwindSafe(run))
+        .unwrap_or_else(|_| Err(fault(ErrorCode::Defect.error(defect))));
     match &outcome {
         Ok(()) => live.enter(State::Stopped),
-        Err(Failure::Fault(message) | Failure::Usage(message)) => {
-            live.errors.record(message.clone());
+        Err(Failure::Fault(error) | Failure::Usage(error)) => {
+            live.errors
+                .record(Some(error.code.to_string()), error.to_string());
             live.enter(State::Failed);
         }
     }
@@ -114,17 +120,18 @@ fn run_several(pipelines: &[Settings], lives: &[Arc<Live>], shutdown: &Shutdown)
         for (settings, live) in pipelines.iter().zip(lives) {
             let work = move || {
                 let _entered = live.span().entered();
-                if let Err(Failure::Fault(message) | Failure::Usage(message)) =
+                if let Err(Failure::Fault(error) | Failure::Usage(error)) =
                     run_one(settings, live, shutdown)
                 {
-                    tracing::error!("{message}");
+                    log_error(&error);
                 }
             };
             let thread = std::thread::Builder::new().name("reader".into());
             if let Err(error) = thread.stack_size(STACK_BYTES).spawn_scoped(scope, work) {
-                let message = threads::explain(error).to_string();
-                live.span().in_scope(|| tracing::error!("{message}"));
-                live.errors.record(message);
+                let error = ErrorCode::ResourceLimit.error(threads::explain(error));
+                live.span().in_scope(|| log_error(&error));
+                live.errors
+                    .record(Some(error.code.to_string()), error.message);
                 live.enter(State::Failed);
             }
         }
@@ -133,10 +140,10 @@ fn run_several(pipelines: &[Settings], lives: &[Arc<Live>], shutdown: &Shutdown)
     let failed: Vec<_> = failed.map(|live| &*live.name).collect();
     match failed.len() {
         0 => Ok(()),
-        count => Err(fault(format!(
+        count => Err(fault(ErrorCode::PipelinesFailed.error(format!(
             "{count} of {} pipelines failed: {}; `towpath status` says why",
             pipelines.len(),
             failed.join(", ")
-        ))),
+        )))),
     }
 }

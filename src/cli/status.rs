@@ -10,6 +10,7 @@ use super::arguments::{self, switch};
 use super::{Failure, Result, block_on, fault, print};
 use crate::backend::Backend;
 use crate::config::{self, Values, keys};
+use crate::error_code::{Coded, ErrorCode};
 use crate::escape;
 use crate::monitor::{Probes, Status, source_probe};
 use crate::server::control::{self, ControlError, Request};
@@ -71,12 +72,14 @@ async fn look(values: &Values, is_one_of_several: bool) -> Result<Status> {
     let (name, directory) = (values.get(&keys::NAME)?, config::state_directory(values)?);
     match control::ask(&directory, &Request::Status, ANSWER_TIMEOUT).await {
         Ok(status) => return Ok(status),
-        Err(error @ ControlError::Unreachable { .. }) => tracing::warn!("{error}"),
+        Err(error @ ControlError::Unreachable { .. }) => {
+            tracing::warn!(code = %error.code(), "{error}")
+        }
         Err(_) => {}
     }
     let progress = match Status::read_saved(&directory) {
         Err(error) if is_one_of_several => {
-            tracing::warn!("{error}");
+            tracing::warn!(code = %error.code(), "{error}");
             None
         }
         saved => saved.map_err(fault)?,
@@ -98,10 +101,10 @@ async fn look(values: &Values, is_one_of_several: bool) -> Result<Status> {
     }
     let status = Status::from_outside(&name, &directory, progress.as_ref(), &probes);
     if progress.is_none() && !status.running && status.last_error.is_none() && !is_one_of_several {
-        return Err(fault(format!(
+        return Err(fault(ErrorCode::NoState.error(format!(
             "there is no saved state in {}; give the pipeline's --config, --name or --state-dir",
             directory.display()
-        )));
+        ))));
     }
     Ok(status)
 }

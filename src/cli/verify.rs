@@ -6,6 +6,7 @@ use super::arguments::{self, many, switch};
 use super::{Failure, Result, block_on, fault, print, print_json};
 use crate::config;
 use crate::config::keys::{FORMAT, TOPIC, VERIFY_MEMORY, VERIFY_WAIT};
+use crate::error_code::{CodedError, ErrorCode};
 use crate::escape;
 use crate::tools::verify;
 
@@ -48,12 +49,14 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     };
     let outcome = block_on(verify::verify(&settings, &limits, &request))?;
     let report = outcome.map_err(|error| match error.is_bad_usage() {
-        true => Failure::Usage(error.to_string()),
+        true => Failure::Usage(CodedError::of(error)),
         false => fault(error),
     })?;
     match matches.get_flag("json") {
         true => print_json(&report)?,
         false => print(&escape::lines(&report.lines()))?,
     }
-    (report.ok.then_some(())).ok_or_else(|| fault("not every table was shown to match its topic"))
+    (report.ok.then_some(())).ok_or_else(|| {
+        fault(ErrorCode::NotVerified.error("not every table was shown to match its topic"))
+    })
 }

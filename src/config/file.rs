@@ -7,6 +7,7 @@ use toml::{Table, Value};
 use super::error::{ConfigError, Result, nearest};
 use super::keys;
 use super::setting::{Key, Kind};
+use crate::error_code::ErrorCode;
 use crate::text_file::read_text;
 
 /// These tables are not single settings. The module that needs one parses it.
@@ -31,7 +32,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Contents> {
         // The error's own text quotes the line, which may hold a password.
         let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start.min(text.len()))];
         let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-        ConfigError(format!("{file} is not valid TOML at line {line}: {}; put patterns and paths in 'single quotes'", error.message()))
+        ConfigError::new(ErrorCode::InvalidToml, format!("{file} is not valid TOML at line {line}: {}; put patterns and paths in 'single quotes'", error.message()))
     })?;
     let is_section = |(written, value): &(String, Value)| match (written.as_str(), value) {
         // It is also a setting: a list of NAME=URL.
@@ -54,9 +55,10 @@ pub fn settings(table: Table, place: &str) -> Result<Vec<Entry>> {
         let Some(key) = keys::ALL.iter().find(|key| key.name() == name) else {
             let known = keys::ALL.iter().map(|key| key.name());
             let (_, meant) = nearest(&name.to_lowercase(), known.chain(SECTIONS.map(Into::into)));
-            return Err(ConfigError(format!(
-                "{written:?} in {place} is not a setting; the nearest is {meant}"
-            )));
+            return Err(ConfigError::new(
+                ErrorCode::UnknownSetting,
+                format!("{written:?} in {place} is not a setting; the nearest is {meant}"),
+            ));
         };
         let items = match (key.kind, &value) {
             (Kind::List(_), Value::Array(items)) => items.iter().map(scalar).collect(),
@@ -64,10 +66,10 @@ pub fn settings(table: Table, place: &str) -> Result<Vec<Entry>> {
         };
         let Some(items) = items else {
             let why = format!("{origin} takes a plain value, as in {written} = \"...\"");
-            return Err(ConfigError(why));
+            return Err(ConfigError::invalid(why));
         };
         if settings.iter().any(|(other, ..)| other == key) {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::mismatch(format!(
                 "{place} sets {name} twice; remove one"
             )));
         }

@@ -91,7 +91,7 @@ impl Login {
         let (certificate, key) = (values.get(&self.tls_cert)?, values.get(&self.tls_key)?);
         if certificate.is_some() != key.is_some() {
             let why = format!("{side}_tls_cert and {side}_tls_key go together; set both");
-            return Err(ConfigError(why));
+            return Err(ConfigError::mismatch(why));
         }
         let files = TlsFiles {
             ca: values.get(&self.tls_ca)?,
@@ -104,7 +104,7 @@ impl Login {
         };
         Tls::new(values.get(&self.tls)?.unwrap_or(default), &files).map_err(|why| {
             let why = why.replace("source_", &format!("{side}_"));
-            ConfigError(format!("TLS for the {side}: {why}"))
+            ConfigError::invalid(format!("TLS for the {side}: {why}"))
         })
     }
 }

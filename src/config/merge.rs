@@ -9,6 +9,7 @@ use super::error::{ConfigError, Result};
 use super::setting::Key;
 use super::values::{Given, Precedence, Values};
 use super::{file, keys, parse};
+use crate::error_code::ErrorCode;
 use crate::source::position::{Start, Until};
 
 /// Their positions are saved together, in one Kafka record.
@@ -63,7 +64,7 @@ pub fn sources(values: &Values) -> Result<Vec<(Arc<str>, Values)>> {
         };
     }
     if all.len() > MAX_SOURCES {
-        return Err(ConfigError(format!(
+        return Err(ConfigError::invalid(format!(
             "there are {} sources to merge, and the limit is {MAX_SOURCES}; share them among pipelines",
             all.len()
         )));
@@ -89,13 +90,13 @@ fn from_tables(values: &Values) -> Result<BTreeMap<String, Own>> {
     let file = values.file.clone().unwrap_or_default();
     let wrong_shape = || {
         let file = file.display();
-        ConfigError(format!(
+        ConfigError::invalid(format!(
             "merge in {file} must be a list; begin each source with [[merge]], and give it a name and a source"
         ))
     };
     for (table, number) in section.as_array().ok_or_else(wrong_shape)?.iter().zip(1..) {
         let place = format!("[[merge]] number {number} in {}", file.display());
-        let refuse = |why: &str| ConfigError(format!("{place}: {why}"));
+        let refuse = |why: &str| ConfigError::invalid(format!("{place}: {why}"));
         let mut table = table.as_table().ok_or_else(wrong_shape)?.clone();
         let name = table.remove("name").as_ref().and_then(file::scalar);
         let name = parse::source_name(&name.ok_or_else(|| refuse("it has no name; add one"))?);
@@ -103,9 +104,12 @@ fn from_tables(values: &Values) -> Result<BTreeMap<String, Own>> {
         let mut own = Own::new();
         for (key, origin, items) in file::settings(table, &place)? {
             if !is_of_a_source(key) {
-                return Err(ConfigError(format!(
-                    "{origin} is a setting of the whole pipeline; move it above the first [[merge]]"
-                )));
+                return Err(ConfigError::new(
+                    ErrorCode::UnknownSetting,
+                    format!(
+                        "{origin} is a setting of the whole pipeline; move it above the first [[merge]]"
+                    ),
+                ));
             }
             let precedence = Precedence::File;
             let given = Given {
@@ -147,7 +151,8 @@ fn of_source(pipeline: &Values, name: &str, own: Own, names: &[String]) -> Resul
         values.replace(key, chosen.map(|(_, given)| given));
     }
     let mut has_password = own.iter().any(|(key, _)| PASSWORDS.contains(key));
-    let missing = || ConfigError(format!("the [[merge]] named {name} has no source; add one"));
+    let missing =
+        || ConfigError::mismatch(format!("the [[merge]] named {name} has no source; add one"));
     has_password |= (values.get(&keys::SOURCE)?.ok_or_else(missing)?.password).is_some();
     for key in PASSWORDS.into_iter().filter(|_| has_password) {
         let given = own.iter().find(|(it, _)| *it == key);
@@ -174,7 +179,7 @@ fn split(
             None if needs_no_name(item) => unnamed.push(item.clone()),
             _ => {
                 let (origin, names) = (&given.origin, names.join(", "));
-                return Err(ConfigError(format!(
+                return Err(ConfigError::mismatch(format!(
                     "{origin}: say which source it is for, as NAME=VALUE; here the sources are {names}"
                 )));
             }
@@ -289,7 +294,7 @@ mod tests {
             ),
         ];
         for (file, key, items, wanted) in cases {
-            let complaint = settings(file, &[(key, items)]).err().unwrap().0;
+            let complaint = settings(file, &[(key, items)]).err().unwrap().to_string();
             let is_right = complaint.contains(wanted) && !complaint.contains("hush");
             assert!(is_right, "{items:?}: {complaint}");
         }

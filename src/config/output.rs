@@ -24,9 +24,9 @@ pub fn output_and_filter(values: &Values) -> Result<(Output, Filter)> {
         schema_registry: registry::schema_registry(values)?,
         ..Output::default()
     };
-    format::build(&output).map_err(|error| ConfigError(error.to_string()))?;
+    format::build(&output).map_err(ConfigError::of)?;
     let filter = Filter::new(&values.get(&keys::INCLUDE)?, &values.get(&keys::EXCLUDE)?)
-        .map_err(|error| ConfigError(error.to_string()))?;
+        .map_err(ConfigError::of)?;
     let filter = filter.with_all_databases(output.wants_all_databases());
     Ok((output, filter))
 }
@@ -46,7 +46,7 @@ pub fn refuse_misfits(output: &Output, has_topics: bool) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(ConfigError(why.into()))
+    Err(ConfigError::mismatch(why))
 }
 
 fn debezium(values: &Values) -> Result<debezium::Options> {

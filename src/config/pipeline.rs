@@ -8,6 +8,7 @@ use super::error::{ConfigError, Result};
 use super::values::Values;
 use super::{keys, login, merge, output, sink, zookeeper};
 use crate::backfill;
+use crate::error_code::ErrorCode;
 use crate::settings::{MergeSettings, Settings};
 use crate::sink::SinkSettings;
 use crate::source::{Network, SourceSettings};
@@ -91,9 +92,12 @@ fn refuse_shared_addresses(sources: &[Settings]) -> Result<()> {
         for address in &settings.source.addresses {
             let owner = *owners.entry(address.to_string()).or_insert(name);
             if owner != name {
-                return Err(ConfigError(format!(
-                    "the sources {owner} and {name} both list {address}, whose changes would be sent twice; list it once"
-                )));
+                return Err(ConfigError::new(
+                    ErrorCode::SameServer,
+                    format!(
+                        "the sources {owner} and {name} both list {address}, whose changes would be sent twice; list it once"
+                    ),
+                ));
             }
         }
     }
@@ -103,7 +107,7 @@ fn refuse_shared_addresses(sources: &[Settings]) -> Result<()> {
 fn source(values: &Values) -> Result<SourceSettings> {
     let missing =
         "no source is given; set --source mysql://USER[:PASSWORD]@HOST[:PORT], or TOWPATH_SOURCE";
-    let url = (values.get(&keys::SOURCE)?).ok_or(ConfigError(missing.into()))?;
+    let url = (values.get(&keys::SOURCE)?).ok_or(ConfigError::mismatch(missing))?;
     Ok(SourceSettings {
         connector: Arc::new(Network),
         credentials: login::SOURCE.credentials(values, &url)?,

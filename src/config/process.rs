@@ -7,6 +7,7 @@ use super::error::{ConfigError, Result};
 use super::pipeline::pipeline_and_archive;
 use super::setting::Setting;
 use super::values::Values;
+use crate::error_code::ErrorCode;
 use crate::settings::Settings;
 
 /// Each pipeline has a few threads and connections of its own.
@@ -33,7 +34,12 @@ pub fn config_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        let refuse = |why: String| ConfigError(format!("the directory {} {why}", path.display()));
+        let refuse = |why: String| {
+            ConfigError::new(
+                ErrorCode::UnreadableFile,
+                format!("the directory {} {why}", path.display()),
+            )
+        };
         let listing = std::fs::read_dir(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let listing = listing.map_err(|error| refuse(format!("cannot be read: {error}")))?;
         let mut found: Vec<_> = (listing.iter())
@@ -48,10 +54,13 @@ pub fn config_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         files.extend(found);
     }
     if files.len() > MAX_PIPELINES {
-        return Err(ConfigError(format!(
-            "--config names {} files, and the limit is {MAX_PIPELINES}; share them among processes",
-            files.len()
-        )));
+        return Err(ConfigError::new(
+            ErrorCode::Argument,
+            format!(
+                "--config names {} files, and the limit is {MAX_PIPELINES}; share them among processes",
+                files.len()
+            ),
+        ));
     }
     Ok(files)
 }
@@ -60,7 +69,9 @@ pub fn config_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 pub fn all_pipelines(all: &[Values]) -> Result<Vec<Settings>> {
     let settings = |values| {
         pipeline_and_archive(values).map_err(|error| match (all, &values.file) {
-            ([_, _, ..], Some(file)) => ConfigError(format!("{}: {error}", file.display())),
+            ([_, _, ..], Some(file)) => {
+                ConfigError::new(error.0.code, format!("{}: {error}", file.display()))
+            }
             _ => error,
         })
     };
@@ -76,7 +87,7 @@ fn refuse_conflicts(pipelines: &[(Settings, Option<PathBuf>)]) -> Result<()> {
     for (Settings { name, .. }, _) in pipelines {
         if !names.insert(name) {
             let why = format!("two pipelines are named {name}; give each file its own name");
-            return Err(ConfigError(why));
+            return Err(ConfigError::new(ErrorCode::PipelinesClash, why));
         }
     }
     let mut owners = BTreeMap::new();
@@ -94,10 +105,13 @@ fn refuse_conflicts(pipelines: &[(Settings, Option<PathBuf>)]) -> Result<()> {
         for claim in claims {
             let owner = *owners.entry(claim.clone()).or_insert(&settings.name);
             if *owner != settings.name {
-                return Err(ConfigError(format!(
-                    "the pipelines {owner} and {} both have the {claim}; give each its own",
-                    settings.name
-                )));
+                return Err(ConfigError::new(
+                    ErrorCode::PipelinesClash,
+                    format!(
+                        "the pipelines {owner} and {} both have the {claim}; give each its own",
+                        settings.name
+                    ),
+                ));
             }
         }
     }

@@ -41,10 +41,9 @@ fn login(values: &Values) -> Result<Login> {
         (None, None, None) => Ok(Login::None),
         (Some(user), Some(password), None) => Ok(Login::Basic(user, password)),
         (None, None, Some(token)) => Ok(Login::Bearer(token)),
-        _ => Err(ConfigError(
+        _ => Err(ConfigError::mismatch(
             "the schema registry's login is not clear; set both schema_registry_user and schema_registry_password, or \
-             only schema_registry_token"
-                .into(),
+             only schema_registry_token",
         )),
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::error::{ConfigError, Result};
 use super::values::{Precedence, Values};
 use super::{keys, merge, pipeline};
+use crate::error_code::ErrorCode;
 use crate::mysql::Address;
 use crate::settings::Settings;
 use crate::sink::SinkUrl;
@@ -25,7 +26,7 @@ pub fn replay_settings(
 ) -> Result<Settings> {
     if is_of_the_first_run(&values) {
         let why = "a replay needs --from: earliest, FILE:OFFSET, gtid:SET or time:RFC3339";
-        return Err(ConfigError(why.into()));
+        return Err(ConfigError::mismatch(why));
     }
     if let Some(why) = refusal(&values.get(&keys::SINK)?) {
         return Err(values.invalid(&keys::SINK, why));
@@ -41,7 +42,7 @@ pub fn replay_settings(
     let mut saved = None;
     if settings.sink.output.routing.hides_data() {
         let catalog = StateDirectory::peek_catalog(&settings.state_directory);
-        saved = catalog.map_err(|error| ConfigError(error.to_string()))?;
+        saved = catalog.map_err(ConfigError::of)?;
         let fits = |catalog: &Arc<Catalog>| {
             catalog
                 .of_each_source()
@@ -50,7 +51,7 @@ pub fn replay_settings(
         if saved.as_ref().is_some_and(|catalog| !fits(catalog)) {
             let why = "the pipeline's state, which knows the former names of hidden columns, has other sources; give them as \
                        the pipeline last ran, with --source or with --merge";
-            return Err(ConfigError(why.into()));
+            return Err(ConfigError::new(ErrorCode::OtherSettings, why));
         } else if saved.is_none() {
             tracing::warn!(
                 "there is no state in {}, so a hidden column that was renamed before --from is not recognized; give the pipeline's --state-dir",
@@ -72,7 +73,7 @@ pub fn replay_settings(
         (Some(_), Some(_)) => {
             let why =
                 "--server is for a single source; name the standby with --merge NAME=mysql://...";
-            return Err(ConfigError(why.into()));
+            return Err(ConfigError::mismatch(why));
         }
         (Some(merge), None) => {
             for (source, (_, own)) in merge.sources.iter_mut().zip(merge::sources(&values)?) {

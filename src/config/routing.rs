@@ -78,7 +78,7 @@ fn rules_of_flags(values: &Values) -> Result<Vec<TableRule>> {
         shard_in_key: values.get(&keys::SHARD_IN_KEY)?,
         ..TableRule::default()
     };
-    require_shard_column(&for_all).map_err(ConfigError)?;
+    require_shard_column(&for_all).map_err(ConfigError::mismatch)?;
     rules.extend(for_all.shard_column.is_some().then_some(for_all));
     Ok(rules)
 }
@@ -91,15 +91,16 @@ fn require_shard_column(rule: &TableRule) -> Result<(), String> {
 }
 
 fn rules(values: &Values) -> Result<Vec<TableRule>> {
-    let wrong_shape =
-        || ConfigError("write each table rule under [[table]], with two pairs of brackets".into());
+    let wrong_shape = || {
+        ConfigError::invalid("write each table rule under [[table]], with two pairs of brackets")
+    };
     let Some(section) = values.sections.get("table") else {
         return Ok(Vec::new());
     };
     let numbered = section.as_array().ok_or_else(wrong_shape)?.iter().zip(1..);
     let parse = |(item, number): (&Value, u32)| {
         let table = item.as_table().ok_or_else(wrong_shape)?;
-        rule(table).map_err(|why| ConfigError(format!("[[table]] rule {number}: {why}")))
+        rule(table).map_err(|why| ConfigError::invalid(format!("[[table]] rule {number}: {why}")))
     };
     numbered.map(parse).collect()
 }
@@ -311,7 +312,7 @@ mod tests {
             ("logical_table = ['shop.orders']", "REGEX=DATABASE.TABLE"),
             ("canal_partitions_num = 0", "at least 1"),
         ] {
-            let message = parse(toml).unwrap_err().0;
+            let message = parse(toml).unwrap_err().to_string();
             assert!(message.contains(remedy), "{message}");
         }
     }

@@ -23,12 +23,13 @@ pub struct Key {
     pub kind: Kind,
     /// The section of `--help` that lists the flag.
     pub heading: &'static str,
-    summary: &'static str,
+    /// The lines of its doc comment. `--help` shows the first.
+    pub doc: &'static [&'static str],
     choices: &'static [&'static str],
     /// This text is parsed if the user gives no value.
     pub(super) default: Option<&'static str>,
     /// `--help` shows this as the default.
-    shown_default: Option<&'static str>,
+    pub shown_default: Option<&'static str>,
 }
 
 impl Key {
@@ -50,11 +51,17 @@ impl Key {
         self.choices
     }
 
-    pub fn help(&self) -> String {
-        let mut help = self.summary.trim().to_owned();
-        if let [others @ .., last] = self.choices {
-            help += &format!(": {} or {last}", others.join(", "));
+    /// What it means, and the words that it takes.
+    pub fn summary(&self) -> String {
+        let summary = self.doc.first().map_or("", |line| line.trim());
+        match self.choices {
+            [others @ .., last] => format!("{summary}: {} or {last}", others.join(", ")),
+            [] => summary.into(),
         }
+    }
+
+    pub fn help(&self) -> String {
+        let mut help = self.summary();
         if let Some(default) = self.shown_default {
             help += &format!(" [default: {default}]");
         }
@@ -121,7 +128,7 @@ impl<T, Out> Setting<T, Out> {
             id: "",
             kind,
             heading: "",
-            summary: "",
+            doc: &[],
             choices: &[],
             default: None,
             shown_default: None,
@@ -133,9 +140,9 @@ impl<T, Out> Setting<T, Out> {
         mut self,
         id: &'static str,
         heading: &'static str,
-        summary: &'static str,
+        doc: &'static [&'static str],
     ) -> Self {
-        (self.key.id, self.key.heading, self.key.summary) = (id, heading, summary);
+        (self.key.id, self.key.heading, self.key.doc) = (id, heading, doc);
         self
     }
 

@@ -107,7 +107,8 @@ fn kafka_settings(
     properties: BTreeMap<String, String>,
 ) -> Result<KafkaSettings> {
     let command = values.command(&keys::KAFKA_TOKEN_COMMAND)?;
-    let mut kafka = KafkaSettings::with_login(brokers, properties, command).map_err(ConfigError)?;
+    let mut kafka =
+        KafkaSettings::with_login(brokers, properties, command).map_err(ConfigError::invalid)?;
     kafka.state_replication_factor = routing.topic_options.replication_factor;
     Ok(kafka)
 }
@@ -126,7 +127,7 @@ pub(super) fn kafka_properties(values: &Values) -> Result<BTreeMap<String, Strin
             (_, Some(text)) if !name.is_empty() => _ = properties.insert(name, text),
             _ => {
                 let why = "[kafka] takes lines such as linger.ms = 5";
-                return Err(ConfigError(why.into()));
+                return Err(ConfigError::invalid(why));
             }
         }
     }
@@ -163,7 +164,7 @@ fn target_settings(
         state_database: values.get(&keys::SINK_STATE_DATABASE)?,
         renames,
         filter: filter.clone(),
-        logical: LogicalTables::new(&output.routing).map_err(|it| ConfigError(it.to_string()))?,
+        logical: LogicalTables::new(&output.routing).map_err(ConfigError::of)?,
         safe_mode: values.get(&keys::SINK_SAFE_MODE)?,
         fires_triggers: values.get(&keys::SINK_FIRE_TRIGGERS)?,
     })
@@ -175,10 +176,9 @@ fn refuse_omissions(output: &Output) -> Result<()> {
     let omits_operations =
         routing.operations.is_some() || routing.rules.iter().any(|rule| rule.operations.is_some());
     match routing.hides_data() || omits_operations {
-        true => Err(ConfigError(
+        true => Err(ConfigError::mismatch(
             "a mysql:// sink applies every row, every column and every operation of a followed table; remove operations and the \
-             [[table]] rules that have `where` or drop, mask or hash columns, or leave those tables out with --exclude"
-                .into(),
+             [[table]] rules that have `where` or drop, mask or hash columns, or leave those tables out with --exclude",
         )),
         false => Ok(()),
     }
@@ -251,7 +251,7 @@ mod tests {
     #[test]
     fn exactly_once_does_not_take_the_default_name() {
         let values = values(&[("SINK", "kafka://k:1"), ("DELIVERY", "exactly-once")]);
-        let message = pipeline_settings(&values).err().unwrap().0;
+        let message = pipeline_settings(&values).err().unwrap().to_string();
         assert!(message.starts_with("TOWPATH_DELIVERY: exactly-once needs --name"));
     }
 
@@ -277,7 +277,10 @@ mod tests {
                 "set kafka_token_command",
             ),
         ] {
-            let message = pipeline_settings(&values(variables)).err().unwrap().0;
+            let message = pipeline_settings(&values(variables))
+                .err()
+                .unwrap()
+                .to_string();
             assert!(message.contains(remedy), "{message}");
         }
         assert!(pipeline_settings(&values(&[kafka, token])).is_ok());

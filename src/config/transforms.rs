@@ -22,7 +22,7 @@ pub fn transforms(values: &Values) -> Result<Vec<Transform>> {
         return Ok(transforms);
     };
     let wrong_shape = || {
-        ConfigError("write each transform under [[transform]], with two pairs of brackets".into())
+        ConfigError::invalid("write each transform under [[transform]], with two pairs of brackets")
     };
     for (section, number) in sections.as_array().ok_or_else(wrong_shape)?.iter().zip(1..) {
         let given = section.as_table().ok_or_else(wrong_shape)?.iter();
@@ -32,7 +32,7 @@ pub fn transforms(values: &Values) -> Result<Vec<Transform>> {
                 .collect(),
             known: Vec::new(),
         };
-        let in_section = |why| ConfigError(format!("[[transform]] {number}: {why}"));
+        let in_section = |why| ConfigError::invalid(format!("[[transform]] {number}: {why}"));
         transforms.push(section.transform().map_err(in_section)?);
     }
     Ok(transforms)
@@ -310,7 +310,7 @@ mod tests {
                 "also set debezium_flatten",
             ),
         ] {
-            let message = parse(toml).unwrap_err().0;
+            let message = parse(toml).unwrap_err().to_string();
             assert!(message.contains(remedy), "{toml}: {message}");
         }
     }

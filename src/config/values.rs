@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::error::{ConfigError, Result, nearest};
 use super::setting::{Key, Kind, List, Optional, Setting};
 use super::{file, keys};
+use crate::error_code::ErrorCode;
 use crate::secret_command::SecretCommand;
 use crate::text_file::read_text;
 
@@ -123,7 +124,7 @@ impl Values {
         };
         let text = value
             .into_string()
-            .map_err(|_| ConfigError(format!("{name} is not UTF-8")))?;
+            .map_err(|_| ConfigError::invalid(format!("{name} is not UTF-8")))?;
         // Templates for containers and systemd units set a variable to an empty text to mean "not set".
         if !text.is_empty() {
             let lines = text.lines().filter(|line| !line.is_empty());
@@ -197,7 +198,7 @@ impl Values {
     /// Makes an error that says where the setting was given.
     pub(super) fn invalid(&self, key: &Key, why: impl Display) -> ConfigError {
         let origin = self.given.get(key.id).map(|given| given.origin.clone());
-        ConfigError(format!("{}: {why}", origin.unwrap_or_else(|| key.name())))
+        ConfigError::invalid(format!("{}: {why}", origin.unwrap_or_else(|| key.name())))
     }
 }
 
@@ -207,7 +208,7 @@ fn report_unknown_variable(id: &str) -> Result<()> {
     let meant = meant.to_ascii_uppercase();
     let message = format!("TOWPATH_{id} is not a setting; the nearest is TOWPATH_{meant}");
     if edits <= MAX_TYPO_EDITS && edits * 2 < meant.len() {
-        return Err(ConfigError(message));
+        return Err(ConfigError::new(ErrorCode::UnknownSetting, message));
     }
     let of_other_programs = ["PORT", "SERVICE_", "STACK_"];
     if !of_other_programs.iter().any(|part| id.contains(part)) {
@@ -238,7 +239,7 @@ mod tests {
     }
 
     fn complaint(values: Result<Values, ConfigError>) -> String {
-        values.err().unwrap().0
+        values.err().unwrap().to_string()
     }
 
     #[test]

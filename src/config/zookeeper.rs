@@ -25,11 +25,14 @@ pub fn settings(values: &Values, listens_on: Option<&Address>) -> Result<ZooKeep
 
 fn login(values: &Values) -> Result<Option<Secret>> {
     let (direct, file) = (&keys::ZOOKEEPER_PASSWORD, &keys::ZOOKEEPER_PASSWORD_FILE);
-    match (values.get(&keys::ZOOKEEPER_USER)?, values.secret(direct, file, None)?) {
+    match (
+        values.get(&keys::ZOOKEEPER_USER)?,
+        values.secret(direct, file, None)?,
+    ) {
         (Some(user), Some(password)) => Ok(Some(Secret(format!("{user}:{password}").into()))),
         (None, None) => Ok(None),
-        _ => Err(ConfigError(
-            "zookeeper_user goes together with zookeeper_password or zookeeper_password_file; set both".into(),
+        _ => Err(ConfigError::mismatch(
+            "zookeeper_user goes together with zookeeper_password or zookeeper_password_file; set both",
         )),
     }
 }

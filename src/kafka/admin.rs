@@ -13,6 +13,7 @@ use rdkafka::producer::Producer;
 
 use super::admin_clients::{AdminClients, Requester};
 use super::{BrokerError, Context, KafkaSettings, Lease};
+use crate::error_code::ErrorCode;
 use crate::retry::{Backoff, Reminder};
 use crate::threads::close_in_background;
 
@@ -106,7 +107,10 @@ impl Admin {
             if (failure.is_none() || is_shared) && reminder.is_due() {
                 let silence = "no broker answers, as with a wrong port or security.protocol";
                 let why = failure.as_deref().unwrap_or(silence);
-                crate::logging::transient!("cannot reach Kafka: {why}; retrying");
+                crate::logging::transient!(
+                    ErrorCode::KafkaUnreachable,
+                    "cannot reach Kafka: {why}; retrying"
+                );
             }
         }
     }

@@ -14,6 +14,7 @@ use super::certificates::CertificateFiles;
 use super::error::needs_new_client;
 use super::tokens::Tokens;
 use super::{BrokerError, KafkaSettings, Lease, Result, is_permanent};
+use crate::error_code::ErrorCode;
 
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -147,7 +148,11 @@ impl ClientContext for Context {
         tokens.current().map_err(|error| {
             if !error.is_transient {
                 let (cause, remedy) = (error.cause.clone(), error.remedy);
-                _ = self.failure.set(BrokerError::Refused { cause, remedy });
+                _ = self.failure.set(BrokerError::Refused {
+                    code: ErrorCode::SecretCommand,
+                    cause,
+                    remedy,
+                });
             }
             error.into()
         })
@@ -183,7 +188,10 @@ impl ClientContext for Context {
                 if (outage.last_report).is_none_or(|last| last.elapsed() >= REPORT_INTERVAL) {
                     outage.last_report = Some(Instant::now());
                     let _entered = self.span.enter();
-                    crate::logging::transient!("cannot reach Kafka: {reason}; retrying");
+                    crate::logging::transient!(
+                        ErrorCode::KafkaUnreachable,
+                        "cannot reach Kafka: {reason}; retrying"
+                    );
                 }
             }
         }

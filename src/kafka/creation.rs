@@ -6,6 +6,7 @@ use rdkafka::admin::{NewTopic, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::{Admin, BrokerError, Result, code_of};
+use crate::error_code::ErrorCode;
 use crate::retry::FailureLog;
 use towpath_core::route::Topic;
 
@@ -75,7 +76,10 @@ impl<'a> TopicPlan<'a> {
                             continue;
                         }
                     };
-                    failures.report(format!("cannot create topic {name}: {why}; retrying"));
+                    failures.report(
+                        ErrorCode::TooFewBrokers,
+                        format!("cannot create topic {name}: {why}; retrying"),
+                    );
                     admin.pause(RETRY_PAUSE)?;
                 }
                 (Some(Code::UnknownTopicOrPartition), Some((asked, code)))
@@ -87,6 +91,7 @@ impl<'a> TopicPlan<'a> {
                     );
                     return Err(match is_about_settings(code) {
                         true => BrokerError::Refused {
+                            code: ErrorCode::TopicSettings,
                             cause,
                             remedy: SETTINGS_REMEDY,
                         },

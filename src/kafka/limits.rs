@@ -8,6 +8,7 @@ use rdkafka::admin::ResourceSpecifier;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::{Admin, KafkaSettings, Presence, Result};
+use crate::error_code::ErrorCode;
 use towpath_core::route::TopicOptions;
 
 const KAFKA_DEFAULT_BYTES: usize = 1_048_588;
@@ -125,7 +126,10 @@ impl SizeLimits {
                     self.is_opaque.store(true, Ordering::Relaxed);
                 }
                 Err(error) => {
-                    crate::logging::transient!("cannot read the brokers' size limit: {error}")
+                    crate::logging::transient!(
+                        ErrorCode::KafkaUnreachable,
+                        "cannot read the brokers' size limit: {error}"
+                    )
                 }
             }
         }

@@ -8,6 +8,7 @@ use rdkafka::message::Headers;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::{BrokerError, Context, KafkaSettings, Result, is_permanent, rejected};
+use crate::error_code::ErrorCode;
 
 /// The name of the header that we add to each record.
 pub const HEADER_NAME: &str = "towpath";
@@ -130,6 +131,7 @@ impl TopicReader {
             }
             if started.elapsed() > self.timeout {
                 return Err(BrokerError::Refused {
+                    code: ErrorCode::OpenTransaction,
                     cause: format!(
                         "a transaction is open in partition {partition} of {topic}, at offset {decided}"
                     ),
@@ -198,6 +200,7 @@ fn is_harmless(error: &KafkaError) -> bool {
 
 fn unreadable(topic: &str, why: &dyn std::fmt::Display) -> BrokerError {
     BrokerError::Refused {
+        code: ErrorCode::KafkaUnreachable,
         cause: format!("cannot read {topic}: {why}"),
         remedy: "see that the brokers are up, and that this user may describe and read the topic",
     }

@@ -11,6 +11,7 @@ use rdkafka::types::RDKafkaConfRes;
 
 use super::tokens::Tokens;
 use super::{BrokerError, mechanism};
+use crate::error_code::ErrorCode;
 use crate::memory;
 use crate::secret_command::{CommandError, SecretCommand};
 
@@ -334,11 +335,18 @@ pub fn rejected(error: KafkaError) -> BrokerError {
     let cause = describe(error);
     // librdkafka gives only a text for a client that it cannot make.
     let is_of_limit = cause.contains("Too many open files") || cause.contains("create thread");
-    let remedy = match is_of_limit {
-        true => "raise the process's limits on tasks and open files",
-        false => "correct the Kafka properties",
+    let (code, remedy) = match is_of_limit {
+        true => (
+            ErrorCode::ResourceLimit,
+            "raise the process's limits on tasks and open files",
+        ),
+        false => (ErrorCode::KafkaProperty, "correct the Kafka properties"),
     };
-    BrokerError::Refused { cause, remedy }
+    BrokerError::Refused {
+        code,
+        cause,
+        remedy,
+    }
 }
 
 #[cfg(test)]

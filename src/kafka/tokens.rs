@@ -12,6 +12,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use rdkafka::client::OAuthToken;
 use serde_json::Value;
 
+use crate::error_code::ErrorCode;
 use crate::retry::{Backoff, FailureLog};
 use crate::secret_command::{CommandError, SecretCommand};
 
@@ -157,9 +158,10 @@ fn renew(tokens: &Weak<Tokens>) {
             Err(error) => {
                 // Until there is a token, the client that asks for one reports the error.
                 if has_token {
-                    failures.report(format!(
-                        "cannot renew the token for Kafka: {error}; retrying"
-                    ));
+                    failures.report(
+                        ErrorCode::SecretCommand,
+                        format!("cannot renew the token for Kafka: {error}; retrying"),
+                    );
                 }
                 retries.next_delay()
             }

@@ -14,6 +14,7 @@ use super::standing::Standing;
 use super::tables::{RATE_INTERVAL, Tables};
 use super::{ClientWatch, State};
 use crate::backfill::BackfillStatus;
+use crate::error_code::ErrorCode;
 use crate::logging::{self, ErrorLog};
 use crate::retry::FailureLog;
 use crate::server::request::Calls;
@@ -224,7 +225,10 @@ impl Live {
                 self.stalls.end(Side::Sink);
             } else if watch.worked.elapsed() >= STALL_AFTER {
                 self.stalls.begin(Side::Sink, watch.worked);
-                failures.report("the sink is not acknowledging changes; the position waits".into());
+                failures.report(
+                    ErrorCode::SinkStalled,
+                    "the sink is not acknowledging changes; the position waits".into(),
+                );
             }
         }
     }

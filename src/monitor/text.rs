@@ -91,7 +91,7 @@ impl Status {
         lines.add_latest(skips, self.skip_count);
         lines.add("parked", [self.dead_letters]);
         let error = self.last_error.as_ref();
-        let error = error.map(|it| format!("{}: {}", it.time, it.message));
+        let error = error.map(|it| format!("{}: {}", it.time, it.text()));
         lines.add("last error", error);
         lines.0
     }

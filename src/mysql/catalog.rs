@@ -50,7 +50,7 @@ impl Server {
                 continue;
             };
             let answer = match self.connection.query_if_allowed(&sql).await {
-                Err(error) if error.code() == Some(LOCK_TIMEOUT) => None,
+                Err(error) if error.server_code() == Some(LOCK_TIMEOUT) => None,
                 rows => rows?.pop(),
             };
             let table = live_defaults::corrected(&table, &answer.unwrap_or_default());

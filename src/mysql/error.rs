@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::secret_command::CommandError;
 
 pub const FILE_NOT_FOUND: u16 = 29;
@@ -71,8 +72,8 @@ impl MysqlError {
         }
     }
 
-    /// The code of an error that the server answered with.
-    pub(super) fn code(&self) -> Option<u16> {
+    /// The number of an error that the server answered with.
+    pub(super) fn server_code(&self) -> Option<u16> {
         match self {
             Self::Server { code, .. } => Some(*code),
             _ => None,
@@ -117,5 +118,21 @@ fn is_transient_code(code: u16) -> bool {
 impl From<towpath_core::binlog::DecodeError> for MysqlError {
     fn from(error: towpath_core::binlog::DecodeError) -> Self {
         Self::Protocol(error.to_string())
+    }
+}
+
+impl Coded for MysqlError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Link(..) | Self::Unavailable { .. } => ErrorCode::ServerUnreachable,
+            Self::Server { .. } => ErrorCode::ServerError,
+            Self::DumpRefused { .. } => ErrorCode::DumpRefused,
+            Self::LoginRefused { .. } => ErrorCode::LoginRefused,
+            Self::PasswordCommand(error) => error.code(),
+            Self::MissingGrant(..) => ErrorCode::MissingGrant,
+            Self::Setting { .. } => ErrorCode::ServerSetting,
+            Self::Tls(..) => ErrorCode::ServerTls,
+            Self::Protocol(..) => ErrorCode::ServerProtocol,
+        }
     }
 }

@@ -69,7 +69,7 @@ impl Server {
         self.query("SET lock_wait_timeout = 1").await?;
         match self.query(&sql).await {
             // The server checks the privilege before it waits for the lock.
-            Err(error) if error.code() == Some(LOCK_TIMEOUT) => Ok(true),
+            Err(error) if error.server_code() == Some(LOCK_TIMEOUT) => Ok(true),
             Err(error) if error.is_transient() => Err(error),
             Err(MysqlError::Server { code, .. }) => Ok(!DENIED.contains(&code)),
             rows => rows.map(|_| true),

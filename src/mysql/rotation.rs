@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Secret;
+use crate::error_code::ErrorCode;
 use crate::retry::FailureLog;
 use crate::text_file::read_text;
 
@@ -21,7 +22,10 @@ impl<T: Clone> LastRead<T> {
         if !files.is_empty() && files.iter().all(|path| path.is_file()) {
             match read() {
                 Ok(new) => *value = new,
-                Err(why) => failures.report(format!("{why}; using what was read before")),
+                Err(why) => failures.report(
+                    ErrorCode::UnreadableFile,
+                    format!("{why}; using what was read before"),
+                ),
             }
         }
         value.clone()

@@ -214,7 +214,7 @@ impl Server {
 
     async fn show(&mut self, statement: &str) -> Result<Vec<Row>> {
         match self.query(statement).await {
-            Err(error) if error.code() == Some(PRIVILEGE_NEEDED) => {
+            Err(error) if error.server_code() == Some(PRIVILEGE_NEEDED) => {
                 Err(MysqlError::MissingGrant("REPLICATION CLIENT"))
             }
             other => other,
@@ -233,7 +233,7 @@ impl Server {
     /// `None` while the log is off.
     pub(super) async fn log_status(&mut self) -> Result<Option<Row>> {
         let status = match self.show(self.log_status_query).await {
-            Err(error) if error.code() == Some(SYNTAX_ERROR) => {
+            Err(error) if error.server_code() == Some(SYNTAX_ERROR) => {
                 self.log_status_query = "SHOW MASTER STATUS";
                 self.show(self.log_status_query).await
             }
@@ -281,7 +281,7 @@ impl Server {
         };
         match self.query_row(&sql).await {
             // The file was deleted by hand. The check of the log files reports that.
-            Err(error) if error.code() == Some(FILE_NOT_FOUND) => Ok(GtidSet::default()),
+            Err(error) if error.server_code() == Some(FILE_NOT_FOUND) => Ok(GtidSet::default()),
             row => field(&row?, 0),
         }
     }

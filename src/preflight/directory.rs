@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::{Report, shell_word};
+use crate::error_code::ErrorCode;
 
 pub fn check_writable(setting: &'static str, path: &Path, report: &mut Report) {
     let shown = path.display();
@@ -11,7 +12,11 @@ pub fn check_writable(setting: &'static str, path: &Path, report: &mut Report) {
         Ok(()) if path.exists() => report.ok(setting, format!("{shown} is writable")),
         Ok(()) => report.ok(setting, format!("{shown} can be created")),
         Err(error) => {
-            let finding = report.fail(setting, format!("cannot write in {shown}: {error}"));
+            let finding = report.fail(
+                ErrorCode::Disk,
+                setting,
+                format!("cannot write in {shown}: {error}"),
+            );
             finding.wanted("a directory that this user can create and write");
             let word = shell_word(&shown.to_string());
             finding.fix(match error.kind() {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Report;
+use crate::error_code::Coded;
 use crate::mysql::{Account, Address, Credentials, MysqlError, PasswordSource, Server, TlsMode};
 use crate::secret_command;
 
@@ -24,11 +25,11 @@ pub async fn log_in(address: &Address, credentials: &Credentials) -> Result<Serv
 pub fn report_failure(error: &MysqlError, side: &str, report: &mut Report) {
     match error {
         MysqlError::Link(_) => report
-            .fail("connection", error)
+            .fail(error.code(), "connection", error)
             .wanted("a server that answers")
             .fix("start the server, correct its host and port, or open the firewall"),
         MysqlError::Tls(cause) => report
-            .fail("tls", cause)
+            .fail(error.code(), "tls", cause)
             .wanted(format!("a server and certificates that satisfy {side}_tls"))
             .fix(format!(
                 "correct {side}_tls, {side}_tls_ca or {side}_tls_cert, or the server's certificate"

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::error_code::{Coded, ErrorCode};
+
 /// A list of names or statements is cut after this many.
 const MAX_NAMES: usize = 10;
 const MAX_FIX_LINES: usize = 100;
@@ -27,6 +29,9 @@ pub struct Finding {
     pub source: Option<Arc<str>>,
     pub subject: &'static str,
     pub verdict: Verdict,
+    /// Of a warning or a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<ErrorCode>,
     pub found: String,
     /// Empty unless there is something to fix.
     pub wanted: String,
@@ -79,9 +84,21 @@ impl Report {
         self.section = prefix.unwrap_or_default() + &heading.to_string();
     }
 
+    /// For a warning or a failure.
     pub fn add(
         &mut self,
         verdict: Verdict,
+        code: ErrorCode,
+        subject: &'static str,
+        found: impl ToString,
+    ) -> &mut Finding {
+        self.push(verdict, Some(code), subject, found)
+    }
+
+    fn push(
+        &mut self,
+        verdict: Verdict,
+        code: Option<ErrorCode>,
         subject: &'static str,
         found: impl ToString,
     ) -> &mut Finding {
@@ -90,6 +107,7 @@ impl Report {
             source: self.source.clone(),
             subject,
             verdict,
+            code,
             found: found.to_string(),
             wanted: String::new(),
             fix: Vec::new(),
@@ -97,26 +115,36 @@ impl Report {
     }
 
     pub fn ok(&mut self, subject: &'static str, found: impl ToString) {
-        self.add(Verdict::Ok, subject, found);
+        self.push(Verdict::Ok, None, subject, found);
     }
 
     pub fn untested(&mut self, subject: &'static str, why: impl ToString) {
-        self.add(Verdict::Untested, subject, why);
+        self.push(Verdict::Untested, None, subject, why);
     }
 
-    pub fn warn(&mut self, subject: &'static str, found: impl ToString) -> &mut Finding {
-        self.add(Verdict::Warning, subject, found)
+    pub fn warn(
+        &mut self,
+        code: ErrorCode,
+        subject: &'static str,
+        found: impl ToString,
+    ) -> &mut Finding {
+        self.add(Verdict::Warning, code, subject, found)
     }
 
-    pub fn fail(&mut self, subject: &'static str, found: impl ToString) -> &mut Finding {
-        self.add(Verdict::Failure, subject, found)
+    pub fn fail(
+        &mut self,
+        code: ErrorCode,
+        subject: &'static str,
+        found: impl ToString,
+    ) -> &mut Finding {
+        self.add(Verdict::Failure, code, subject, found)
     }
 
     /// Reports an error that would stop a run. The remedy in its text becomes the fix.
-    pub fn error(&mut self, subject: &'static str, error: impl ToString) -> &mut Finding {
+    pub fn error(&mut self, subject: &'static str, error: impl Coded) -> &mut Finding {
         let text = error.to_string();
         let (cause, remedy) = split_remedy(&text);
-        let finding = self.fail(subject, cause);
+        let finding = self.fail(error.code(), subject, cause);
         finding.fix(remedy.unwrap_or("fix the cause, and check again"));
         finding
     }

@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::request::Answer;
 pub use super::request::{Call, Request};
 use super::socket::{self, Listener};
+use crate::error_code::{Coded, ErrorCode};
 use crate::monitor::{Live, State, Status};
 use crate::state::StateDirectory;
 
@@ -183,5 +184,16 @@ async fn receive<T: DeserializeOwned>(stream: &mut UnixStream, limit: usize) -> 
             limit >> 20
         ))),
         _ => Err(io::Error::other("the connection was closed")),
+    }
+}
+
+impl Coded for ControlError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotRunning(..) => ErrorCode::NotRunning,
+            Self::Unreachable { .. } => ErrorCode::OtherUser,
+            Self::Silent(..) => ErrorCode::NoAnswer,
+            Self::TooLarge | Self::Refused(..) => ErrorCode::CommandRefused,
+        }
     }
 }

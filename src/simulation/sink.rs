@@ -288,6 +288,6 @@ impl SinkQueue for Queue {
 
     async fn failed(&mut self) -> SinkError {
         let error = self.failure.recv().await;
-        error.unwrap_or_else(|| SinkError::Setup("its task ended".into()))
+        error.unwrap_or_else(|| SinkError::defect("its task ended"))
     }
 }

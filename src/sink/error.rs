@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::file::ArchiveError;
 use super::mysql::TargetError;
+use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::kafka::BrokerError;
 use crate::mysql::Address;
 use crate::state::encoding;
@@ -97,7 +98,7 @@ pub enum SinkError {
     #[error("towpath has a defect in a format, described above; the saved position is sound")]
     EncoderPanic,
     #[error("cannot start the sink: {0}")]
-    Setup(String),
+    Setup(CodedError),
     #[error("the sink was used before its checkpoint was loaded; report this as a bug")]
     NoSession,
 }
@@ -115,8 +116,17 @@ pub enum Suspects {
 }
 
 impl SinkError {
-    pub fn setup(cause: impl ToString) -> Self {
-        Self::Setup(cause.to_string())
+    pub fn setup(cause: impl Coded) -> Self {
+        Self::Setup(CodedError::of(cause))
+    }
+
+    /// For a thread or a runtime that cannot be started.
+    pub fn no_resources(cause: io::Error) -> Self {
+        Self::Setup(ErrorCode::ResourceLimit.error(cause))
+    }
+
+    pub fn defect(cause: impl std::fmt::Display) -> Self {
+        Self::Setup(ErrorCode::Defect.error(cause))
     }
 
     /// Present if one transaction is at fault, so that those before it can still be delivered.
@@ -139,6 +149,28 @@ impl SinkError {
                 false => Suspects::Next(*transactions),
             }),
             _ => None,
+        }
+    }
+}
+
+impl Coded for SinkError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Format { cause, .. } => cause.code(),
+            Self::Schema { cause, .. } => cause.code(),
+            Self::State { cause, .. } => cause.code(),
+            Self::Copied(error) => error.code(),
+            Self::Archive(error) => error.code(),
+            Self::Kafka(error) => error.code(),
+            Self::Target(error) => error.code(),
+            Self::Route(error) => error.code(),
+            Self::Setup(error) => error.code(),
+            Self::Oversized { .. } | Self::Unsplit { .. } => ErrorCode::MessageTooLarge,
+            Self::DeadLetter { .. } => ErrorCode::Disk,
+            Self::Stdout(..) => ErrorCode::Stdout,
+            Self::TransactionTimeout { .. } => ErrorCode::TransactionTimeout,
+            Self::Listen { .. } => ErrorCode::Listen,
+            Self::EncoderPanic | Self::NoSession => ErrorCode::Defect,
         }
     }
 }

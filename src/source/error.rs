@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::mysql::MysqlError;
 use towpath_core::binlog::DecodeError;
 use towpath_core::model::{GtidSet, Position, TableName};
@@ -95,5 +96,26 @@ impl SourceError {
             self,
             Self::Damaged { .. } | Self::Server(MysqlError::DumpRefused { .. })
         )
+    }
+}
+
+impl Coded for SourceError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Server(error) => error.code(),
+            Self::Damaged { .. } => ErrorCode::LogDamaged,
+            Self::SpillWrite(..) => ErrorCode::Disk,
+            Self::PositionLost { .. } => ErrorCode::PositionLost,
+            Self::CannotResume { .. } => ErrorCode::CannotResume,
+            Self::Diverged { .. } => ErrorCode::Diverged,
+            Self::CannotFailOver { .. } => ErrorCode::CannotFailOver,
+            Self::RewindRefused { .. } => ErrorCode::FailoverRepeats,
+            Self::UnrelatedSource { .. } => ErrorCode::UnrelatedSource,
+            Self::ServerBehind { .. } => ErrorCode::ServerBehind,
+            Self::BadStart(..) => ErrorCode::BadBound,
+            Self::UnknownTable { .. } => ErrorCode::UnknownTable,
+            Self::StaleTable { .. } => ErrorCode::StaleTable,
+            Self::PreparedRowsGone { .. } => ErrorCode::PreparedRowsGone,
+        }
     }
 }

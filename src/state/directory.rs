@@ -11,6 +11,7 @@ use super::catalog::StoredCatalog;
 use super::encoding::{self, FormatError, Stored};
 use super::{Checkpoint, Progress};
 use crate::durable;
+use crate::error_code::{Coded, ErrorCode};
 use towpath_core::schema::Catalog;
 
 const CHECKPOINT: &str = "checkpoint.json";
@@ -243,6 +244,16 @@ fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>, StateError> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some).map_err(at(path)),
+    }
+}
+
+impl Coded for StateError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Io { .. } => ErrorCode::Disk,
+            Self::InUse(..) => ErrorCode::InUse,
+            Self::Format { cause, .. } => cause.code(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Progress;
+use crate::error_code::{Coded, ErrorCode};
 use towpath_core::model::sql::hex_digits;
 
 /// Version 2 only adds members. A release that reads version 1 would drop them, and then reuse numbers or show hidden columns.
@@ -141,6 +142,15 @@ pub fn join(chunks: &[Chunk]) -> Result<Vec<u8>, FormatError> {
         json.extend(&chunk.bytes);
     }
     Ok(json)
+}
+
+impl Coded for FormatError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Newer { .. } => ErrorCode::NewerFormat,
+            Self::Damaged(..) => ErrorCode::StateDamaged,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use super::{Checkpoint, Owner, Progress, Shape, StateError, ZooKeeperMark};
+use crate::error_code::{Coded, ErrorCode};
 use towpath_core::model::Position;
 
 #[derive(Debug, thiserror::Error)]
@@ -209,6 +210,28 @@ pub fn is_behind(ours: &Progress, theirs: &Progress) -> bool {
 fn was_handed_to<T: Borrow<Progress>>(in_topic: &T, on_disk: &T) -> bool {
     owner(in_topic) == Owner::Directory
         && in_topic.borrow().generation == on_disk.borrow().generation
+}
+
+impl Coded for OwnershipError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Directory(error) => error.code(),
+            Self::AnotherLeader(..) => ErrorCode::InUse,
+            Self::InAnotherDirectory { .. } | Self::MovedOut { .. } | Self::WentOnAlone(..) => {
+                ErrorCode::ContinuedElsewhere
+            }
+            Self::TwoOwners { .. } | Self::TwoPositions { .. } => ErrorCode::TwoPositions,
+            Self::MissingInSink { .. } | Self::MissingInZooKeeper { .. } => {
+                ErrorCode::CheckpointMissing
+            }
+            Self::OnlyACache
+            | Self::InArchive
+            | Self::InZooKeeper(..)
+            | Self::LeaderInZooKeeper(..) => ErrorCode::StateElsewhere,
+            Self::NoCursor(..) => ErrorCode::CanalCursor,
+            Self::CanalHasRun => ErrorCode::CanalHasRun,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use tokio::time::Instant;
 
 use super::{Acknowledged, Checkpoint, StateDirectory, StateError};
+use crate::error_code::ErrorCode;
 use crate::retry::FailureLog;
 use crate::threads::unblock;
 
@@ -115,9 +116,10 @@ impl Saver {
         match outcome {
             Ok(()) if failures.clear() => tracing::info!("the position is being cached again"),
             Ok(()) => {}
-            Err(error) => failures.report(format!(
-                "the position is safe in its store, but not cached: {error}"
-            )),
+            Err(error) => failures.report(
+                ErrorCode::Disk,
+                format!("the position is safe in its store, but not cached: {error}"),
+            ),
         }
     }
 }

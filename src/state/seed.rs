@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::encoding::FormatError;
 use super::{Progress, Restart, SourceIdentity, StateDirectory, StateError};
 use crate::durable;
+use crate::error_code::{Coded, ErrorCode};
 use towpath_core::model::{Cursor, GtidSet, Position};
 
 const FILE: &str = "seed.json";
@@ -105,6 +106,15 @@ impl Seed {
             ..Cursor::at(self.event)
         };
         Progress::new(&self.name, source, 0, cursor)
+    }
+}
+
+impl Coded for PlantError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::State(error) => error.code(),
+            Self::Occupied(..) => ErrorCode::TwoPositions,
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
+use crate::error_code::ErrorCode;
 use crate::monitor::{STALL_AFTER, Side, Stalls};
 use crate::mysql::Address;
 use crate::source::SourceError;
@@ -58,7 +59,10 @@ impl<'a> Silence<'a> {
             self.is_reported = true;
             self.stalls.begin(Side::Source, since);
             let (address, seconds) = (self.address, STALL_AFTER.as_secs());
-            crate::logging::transient!("{address} has sent nothing for {seconds} s; still waiting");
+            crate::logging::transient!(
+                ErrorCode::ServerUnreachable,
+                "{address} has sent nothing for {seconds} s; still waiting"
+            );
         }
         sleep_until(since + LIMIT).await;
         SourceError::interrupted("the server was silent for 20 s")

@@ -49,7 +49,7 @@ impl SinkWorker {
                 _ = report.send(error);
             }
         };
-        crate::threads::spawn("sink", work).map_err(SinkError::setup)?;
+        crate::threads::spawn("sink", work).map_err(SinkError::no_resources)?;
         Ok(Self {
             requests,
             room: Arc::new(Semaphore::new(memory::share(QUEUE_BYTES))),
@@ -87,7 +87,7 @@ impl SinkQueue for SinkWorker {
             None => None,
         };
         self.failure = None;
-        error.unwrap_or_else(|| SinkError::Setup("its thread ended".into()))
+        error.unwrap_or_else(|| SinkError::defect("its thread ended"))
     }
 }
 

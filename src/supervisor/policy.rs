@@ -13,6 +13,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::error::{PipelineError, Result};
+use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::kafka::BrokerError;
 use crate::monitor::{Side, Stalls, State};
 use crate::mysql::{Address, MysqlError};
@@ -54,7 +55,7 @@ pub enum Next {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct StepDown {
-    cause: String,
+    cause: CodedError,
     /// What `status` shows until the next election is decided.
     pub state: State,
     /// The fault is this instance's own, and not the sink's.
@@ -66,7 +67,7 @@ pub struct StepDown {
 }
 
 impl StepDown {
-    fn giving_way(cause: String) -> Self {
+    fn giving_way(cause: CodedError) -> Self {
         Self {
             cause,
             state: State::Reconnecting,
@@ -76,7 +77,7 @@ impl StepDown {
         }
     }
 
-    fn waiting_for(side: Side, state: State, cause: String) -> Self {
+    fn waiting_for(side: Side, state: State, cause: CodedError) -> Self {
         Self {
             cause,
             state,
@@ -91,7 +92,7 @@ impl StepDown {
         let PipelineError::ZooKeeper(error) = error else {
             return None;
         };
-        let outage = Self::waiting_for(Side::ZooKeeper, State::Reconnecting, error.to_string());
+        let outage = Self::waiting_for(Side::ZooKeeper, State::Reconnecting, CodedError::of(error));
         match error {
             ZooKeeperError::Silent(_) | ZooKeeperError::Interrupted(_) => Some(outage),
             ZooKeeperError::Released(_) => Some(Self {
@@ -118,7 +119,8 @@ impl DiskWatch {
     pub fn check(&mut self, failing_since: Option<Instant>) -> Option<StepDown> {
         let since = failing_since.filter(|since| since.elapsed() >= GIVE_WAY_AFTER)?;
         let cause = "giving way to any standby, as the state directory cannot be written";
-        (self.reported.replace(since) != failing_since).then(|| StepDown::giving_way(cause.into()))
+        (self.reported.replace(since) != failing_since)
+            .then(|| StepDown::giving_way(ErrorCode::Disk.error(cause)))
     }
 }
 
@@ -156,12 +158,17 @@ impl Policy {
         let error = match error {
             PipelineError::Sink(error) => error,
             PipelineError::GivingWay(_) => {
-                return Next::StepDown(StepDown::giving_way(error.to_string()));
+                return Next::StepDown(StepDown::giving_way(CodedError::of(error)));
             }
             _ => return StepDown::after_zookeeper(error).map_or(Next::Stop, Next::StepDown),
         };
-        let step_down =
-            |state, cause| Next::StepDown(StepDown::waiting_for(Side::Sink, state, cause));
+        let step_down = |state, cause: String| {
+            Next::StepDown(StepDown::waiting_for(
+                Side::Sink,
+                state,
+                error.code().error(cause),
+            ))
+        };
         match error {
             SinkError::Kafka(BrokerError::Interrupted(cause)) => {
                 step_down(State::Starting, cause.clone())
@@ -204,7 +211,7 @@ impl Policy {
             self.retries = Retries::default();
         }
         let report = format!("stepping down: {cause}; retrying from the saved checkpoint");
-        self.retries.log.report(report);
+        self.retries.log.report(cause.code, report);
         head_start.unwrap_or_else(|| self.retries.backoff.next_delay())
     }
 }
@@ -340,7 +347,7 @@ impl<'a> Reconnect<'a> {
             return Err(error);
         }
         let report = format!("cannot read from {}: {error}; retrying", self.address());
-        self.retries.log.report(report);
+        self.retries.log.report(error.code(), report);
         let side = of_server.map_or(Side::Disk, |_| Side::Source);
         self.stalls
             .begin(side, *self.down_since.get_or_insert(self.heard));

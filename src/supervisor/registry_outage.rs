@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
+use crate::error_code::ErrorCode;
 use crate::monitor::Side;
 use crate::retry::{Backoff, FailureLog};
 use crate::stream::Context;
@@ -29,7 +30,10 @@ pub async fn wait(context: Context<'_>, schema: Arc<SubjectSchema>, is_needed: i
                 return stalls.end(Side::Sink);
             };
             stalls.begin(Side::Sink, Instant::now());
-            log.report(format!("waiting, as {cause}"));
+            log.report(
+                ErrorCode::RegistryUnreachable,
+                format!("waiting, as {cause}"),
+            );
         }
     };
     let interruption = async {

@@ -11,6 +11,7 @@ use super::host::{Host, Machine};
 use super::policy::{DiskWatch, Policy, Reconnect, StepDown};
 use super::{start, term};
 use crate::error::Result;
+use crate::error_code::Coded;
 use crate::monitor::{Live, Side, State, progress_bar, source_probe};
 use crate::retry::FailureLog;
 use crate::server::control;
@@ -33,7 +34,13 @@ pub async fn run(settings: &Settings, live: &Arc<Live>, shutdown: &Shutdown) -> 
         never = monitor(settings, live) => match never {},
     };
     if let Err(error) = &outcome {
-        fault::write(path, Some(LastError::now(error.to_string())));
+        fault::write(
+            path,
+            Some(LastError::now(
+                Some(error.code().to_string()),
+                error.to_string(),
+            )),
+        );
     }
     outcome
 }
@@ -154,9 +161,10 @@ async fn save_every_second(context: Context<'_>) -> Infallible {
                 if let Some(side) = StepDown::after_zookeeper(&error).and_then(|it| it.stuck) {
                     context.live.stalls.begin(side, began);
                 }
-                failures.report(format!(
-                    "the position is not being saved: {error}; retrying"
-                ));
+                failures.report(
+                    error.code(),
+                    format!("the position is not being saved: {error}; retrying"),
+                );
             }
         }
     }

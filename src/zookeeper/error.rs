@@ -1,5 +1,7 @@
 //! Why ZooKeeper cannot be used.
 
+use crate::error_code::{Coded, ErrorCode};
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ZooKeeperError {
     /// The session, if there is one, may still go on.
@@ -19,4 +21,16 @@ pub enum ZooKeeperError {
     Refused { path: String, cause: String },
     #[error("the node {path} {cause}")]
     Unreadable { path: String, cause: String },
+}
+
+impl Coded for ZooKeeperError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Silent(..) | Self::Interrupted(..) => ErrorCode::ZooKeeperUnreachable,
+            Self::Released(..) => ErrorCode::Released,
+            Self::Denied(..) => ErrorCode::ZooKeeperDenied,
+            Self::Refused { .. } => ErrorCode::ZooKeeperRefused,
+            Self::Unreadable { .. } => ErrorCode::NodeUnreadable,
+        }
+    }
 }

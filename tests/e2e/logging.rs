@@ -70,7 +70,7 @@ fn at_level_error_status_keeps_retried_failures_and_only_the_last_error_is_print
         panic!("{lines:?}")
     };
     let keys: Vec<_> = line.as_object().unwrap().keys().collect();
-    assert_eq!(keys, ["level", "message", "pipeline", "time"]);
+    assert_eq!(keys, ["code", "level", "message", "pipeline", "time"]);
     assert_eq!(line["level"], "error");
     assert_eq!(line["pipeline"], status["name"]);
 }

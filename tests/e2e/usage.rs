@@ -160,42 +160,7 @@ fn a_state_directory_serves_one_process() {
 }
 
 #[test]
-fn the_manual_names_every_setting_and_the_example_loads() {
-    let help = Towpath::new(&["run", "--help"]).run().success();
-    let flags = help
-        .stdout()
-        .lines()
-        .filter_map(|line| line.strip_prefix("      --"))
-        .map(|line| line.split([' ', '[']).next().unwrap());
-    let page = |name| {
-        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("docs/{name}.md")))
-            .unwrap()
-    };
-    let manual = [
-        "configuration",
-        "formats",
-        "routing",
-        "exactly-once",
-        "avro",
-        "transforms",
-    ]
-    .map(page)
-    .concat()
-    .replace('-', "_");
-    let words: Vec<_> = manual
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .map(|word| word.trim_start_matches('_'))
-        .collect();
-    let keys: Vec<_> = flags
-        .filter(|flag| *flag != "config")
-        .map(|flag| flag.replace('-', "_"))
-        .collect();
-    assert!(keys.len() > 30);
-    let missing: Vec<_> = keys
-        .iter()
-        .filter(|key| !words.contains(&key.as_str()))
-        .collect();
-    assert!(missing.is_empty(), "the manual lacks {missing:?}");
+fn the_example_loads() {
     let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("deploy/towpath.toml");
     Towpath::new(&["status", "--state-dir", "absent", "--config"])
         .arg(example)

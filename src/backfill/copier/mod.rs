@@ -26,6 +26,7 @@ use super::reader::TableReader;
 use super::schedule::Sweep;
 use super::split::Splitter;
 use super::window::Window;
+use crate::error_code::{Coded, ErrorCode};
 use crate::mysql::MysqlError;
 use crate::state::Checkpoint;
 use pool::{Pool, Read};
@@ -278,7 +279,10 @@ impl<'a> Copier<'a> {
             other => {
                 let error = other.and_then(Result::err);
                 let cause = error.map(|it| it.to_string()).unwrap_or_default();
-                crate::logging::transient!("cannot copy {name}: {cause}; retrying");
+                crate::logging::transient!(
+                    ErrorCode::ServerUnreachable,
+                    "cannot copy {name}: {cause}; retrying"
+                );
                 self.pace.back_off();
                 return Ok(Vec::new());
             }
@@ -388,5 +392,13 @@ fn failure(table: &TableName, cause: impl ToString) -> CopyError {
     CopyError::Table {
         table: table.clone(),
         cause: cause.to_string(),
+    }
+}
+
+impl Coded for CopyError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Table { .. } | Self::Request { .. } => ErrorCode::Backfill,
+        }
     }
 }

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 use super::instance::Instance;
 use super::transport::RingTransport;
 use super::{CanalSettings, listener};
+use crate::error_code::ErrorCode;
 use crate::monitor::Live;
 use crate::preflight::Preflight;
 use crate::sink::records::RecordSink;
@@ -97,11 +98,15 @@ impl SinkFactory for CanalFactory<'_> {
                 );
             }
             Err(error) if error.kind() == ErrorKind::AddrInUse => report
-                .warn("sink", format!("{address} is in use"))
+                .warn(ErrorCode::Listen, "sink", format!("{address} is in use"))
                 .wanted("a port that is free when the pipeline starts")
                 .fix("stop the server that has it first, or choose another port in --sink"),
             Err(error) => report
-                .fail("sink", format!("cannot listen on {address}: {error}"))
+                .fail(
+                    ErrorCode::Listen,
+                    "sink",
+                    format!("cannot listen on {address}: {error}"),
+                )
                 .wanted("a free port on an address of this machine")
                 .fix("choose another address in --sink; 0.0.0.0 stands for all of them"),
         }
@@ -109,7 +114,7 @@ impl SinkFactory for CanalFactory<'_> {
             (Some(_), _) => report.ok("login", "clients need a password"),
             (None, true) => report.ok("login", "no password, and only this machine can connect"),
             (None, false) => report
-                .warn("login", format!("anyone who can reach {address} can read the changes, and acknowledge them"))
+                .warn(ErrorCode::OpenPort, "login", format!("anyone who can reach {address} can read the changes, and acknowledge them"))
                 .wanted("a password, or a loopback address")
                 .fix("set sink_password_file or canal_password_hash, and give the clients that password"),
         }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::state::StateError;
 
 pub const VERSION: u64 = 1;
@@ -91,6 +92,18 @@ impl ArchiveError {
                 cause: Damaged(why),
                 ..
             } => Self::damaged(directory, format!("has a damaged checkpoint ({why})")),
+        }
+    }
+}
+
+impl Coded for ArchiveError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Io { .. } => ErrorCode::Disk,
+            Self::Disturbed { .. } | Self::Damaged { .. } => ErrorCode::ArchiveDamaged,
+            Self::InUse(..) => ErrorCode::InUse,
+            Self::Newer { .. } => ErrorCode::NewerFormat,
+            Self::Unlike { .. } | Self::Foreign { .. } => ErrorCode::OtherArchive,
         }
     }
 }

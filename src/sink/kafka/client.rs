@@ -71,10 +71,10 @@ impl Client {
     pub fn connect(config: &ClientConfig, context: DeliveryContext) -> Result<Self> {
         let producer: Arc<BaseProducer<_>> =
             Arc::new(config.create_with_context(context).map_err(rejected)?);
-        let flusher = Flusher::start(producer.clone()).map_err(SinkError::setup)?;
+        let flusher = Flusher::start(producer.clone()).map_err(SinkError::no_resources)?;
         // SAFETY: the handle lives as long as `producer`.
         let events = unsafe { native::rd_kafka_queue_get_main(producer.client().native_ptr()) };
-        let events = NonNull::new(events).ok_or_else(|| SinkError::setup("no event queue"))?;
+        let events = NonNull::new(events).ok_or_else(|| SinkError::defect("no event queue"))?;
         let signal = Arc::new(Signal::default());
         // The request for a token is queued already.
         signal.is_set.store(true, Ordering::SeqCst);

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
+use crate::error_code::ErrorCode;
 use crate::kafka::{Admin, BrokerError, KafkaSettings, Lease, Result, SizeLimits, TopicPlan};
 use crate::retry::Reminder;
 use crate::sink::SinkSettings;
@@ -127,6 +128,7 @@ impl Topics {
             Partition::Fixed(partition) => {
                 let (name, partitions) = (&topic.name, known.partitions);
                 return Err(BrokerError::Refused {
+                    code: ErrorCode::TooFewPartitions,
                     cause: format!(
                         "topic {name} has {partitions} partitions, and the routing chose number {partition}"
                     ),
@@ -189,6 +191,7 @@ impl Topics {
         };
         if stall.reminder.is_due() {
             crate::logging::transient!(
+                ErrorCode::TooFewBrokers,
                 "Kafka is not acknowledging records; still trying, and the position waits"
             );
         }

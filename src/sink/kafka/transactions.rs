@@ -12,6 +12,7 @@ use rdkafka::producer::Producer;
 use super::client::Message;
 use super::commit_timer::{CommitTimer, Overrun};
 use super::producer::KafkaProducer;
+use crate::error_code::ErrorCode;
 use crate::kafka::{BrokerError, KafkaSettings, Lease, is_permanent};
 use crate::retry::Reminder;
 use crate::sink::records::{RecordHeader, Transport};
@@ -96,6 +97,7 @@ impl Transactions {
             self.kafka.check()?;
             if reminder.is_due() {
                 crate::logging::transient!(
+                    ErrorCode::TooFewBrokers,
                     "still trying to {what}; are as many brokers up as transaction.state.log.replication.factor asks for?"
                 );
             }
@@ -138,7 +140,7 @@ impl Transactions {
         };
         self.begin()?;
         let records = self.contents.replace(&checkpoint);
-        for (key, value) in records.map_err(SinkError::setup)? {
+        for (key, value) in records.map_err(SinkError::defect)? {
             let message = Message {
                 topic: &self.topic.name,
                 partition: 0,
@@ -224,6 +226,7 @@ impl Transport for Transactions {
     fn send(&mut self, records: &Records, record: &Record, header: RecordHeader<'_>) -> Result<()> {
         if record.topic.name == self.topic.name {
             return Err(BrokerError::Refused {
+                code: ErrorCode::NameTaken,
                 cause: format!("changes are routed to the state topic {}", self.topic.name),
                 remedy: "choose another --topic",
             }

@@ -1,5 +1,6 @@
 //! Why applying stops, or starts again from the target's checkpoint.
 
+use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::mysql::MysqlError;
 use crate::state::encoding::FormatError;
 use towpath_core::binlog::DecodeError;
@@ -24,7 +25,7 @@ pub enum TargetError {
     #[error("the target answered with error {code}: {message}")]
     Server { code: u16, message: String },
     #[error("cannot use the target: {0}")]
-    Unusable(String),
+    Unusable(CodedError),
     #[error(
         "the target {0}, so what is applied would come back as new changes; choose another --sink, or end that replication"
     )]
@@ -170,13 +171,41 @@ impl From<MysqlError> for TargetError {
                 Self::Interrupted(error.to_string())
             }
             MysqlError::Server { code, message } => Self::Server { code, message },
-            MysqlError::Tls(cause) => Self::Unusable(format!(
+            MysqlError::Tls(cause) => Self::Unusable(ErrorCode::ServerTls.error(format!(
                 "TLS failed: {cause}; check sink_tls and the certificates"
+            ))),
+            MysqlError::Protocol(cause) => Self::Unusable(ErrorCode::ServerProtocol.error(
+                format!("{cause}; check that --sink names a MySQL-compatible server"),
             )),
-            MysqlError::Protocol(cause) => Self::Unusable(format!(
-                "{cause}; check that --sink names a MySQL-compatible server"
-            )),
-            other => Self::Unusable(other.to_string()),
+            other => Self::Unusable(CodedError::of(other)),
+        }
+    }
+}
+
+impl Coded for TargetError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::InGroup { cause, .. } | Self::At { cause, .. } | Self::Copying(cause) => {
+                cause.code()
+            }
+            Self::State { cause, .. } => cause.code(),
+            Self::Unusable(error) => error.code,
+            Self::Interrupted(..) => ErrorCode::TargetInterrupted,
+            Self::Server { .. } => ErrorCode::ServerError,
+            Self::Loop(..) => ErrorCode::TargetLoop,
+            Self::Unexpected | Self::Missing { .. } | Self::Conflict { .. } => ErrorCode::TargetRow,
+            Self::MissingAndPartial { .. } => ErrorCode::PartialImage,
+            Self::Rejected { .. } | Self::Table { .. } => ErrorCode::TargetTable,
+            Self::Ddl { .. } | Self::GarbledMembers(..) => ErrorCode::TargetDdl,
+            Self::UnfollowedRows(..) | Self::ShardExchange(..) | Self::ShardRename(..) => {
+                ErrorCode::TargetLacksRows
+            }
+            Self::ShardDefinitions { .. } | Self::ShardChange { .. } => ErrorCode::ShardDefinitions,
+            Self::ShardKeys { .. } => ErrorCode::ShardKeys,
+            Self::TakenName { .. } => ErrorCode::TargetNameTaken,
+            Self::OtherZone(..) => ErrorCode::TargetTimeZone,
+            Self::TooLarge { .. } => ErrorCode::TargetPacket,
+            Self::Decode(..) => ErrorCode::Undecodable,
         }
     }
 }

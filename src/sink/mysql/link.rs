@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 
 use super::{Result, TargetError, TargetSettings};
+use crate::error_code::ErrorCode;
 use crate::mysql::{Connection, MysqlError, Row, field};
 use towpath_core::model::ServerVersion;
 use towpath_core::model::sql::hex_digits;
@@ -71,7 +72,8 @@ impl Link {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build();
-        let runtime = runtime.map_err(|error| TargetError::Unusable(error.to_string()))?;
+        let runtime = runtime
+            .map_err(|error| TargetError::Unusable(ErrorCode::ResourceLimit.error(error)))?;
         let (mut connection, facts) = runtime.block_on(async {
             let mut connection = Connection::open(&settings.address, &settings.credentials).await?;
             connection.query(ROW_SESSION).await?;

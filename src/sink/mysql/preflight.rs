@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::probe::{TargetProbe, probe};
 use super::{TargetSettings, guard};
+use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::mysql::{Account, Address, Connection, MysqlError, Server};
 use crate::preflight::{Preflight, Report, Verdict, counted, listed, login};
 use crate::settings::Settings;
@@ -58,7 +59,7 @@ async fn loops(
     target: &TargetSettings,
     settings: &Settings,
     reached: Option<&Address>,
-) -> Result<bool, String> {
+) -> Result<bool, CodedError> {
     let mut has_asked_all = true;
     for source in settings.sources() {
         let (name, login) = (source.merged_as.as_deref(), &source.source.credentials);
@@ -76,7 +77,7 @@ async fn loops(
         };
         let label = name.map_or(String::new(), |name| format!("source {name}: "));
         let outcome = guard::validate(address, login, target).await;
-        outcome.map_err(|error| format!("{label}{error}"))?;
+        outcome.map_err(|error| error.code().error(format!("{label}{error}")))?;
     }
     Ok(has_asked_all)
 }
@@ -150,7 +151,7 @@ fn require(
     } else {
         let found = format!("{account} lacks {}", listed(grants));
         report
-            .add(verdict, subject, found)
+            .add(verdict, ErrorCode::MissingGrant, subject, found)
             .wanted(wanted)
             .fixes(fixes);
     }
@@ -173,7 +174,7 @@ async fn read_only(
     let applies_to_all = super_read_only.is_some_and(|value| value == "ON");
     if server.facts.is_read_only && (applies_to_all || !is_exempt) {
         report
-            .fail("read_only", "ON")
+            .fail(ErrorCode::TargetInterrupted, "read_only", "ON")
             .wanted("a target that this account may write to")
             .fix("SET GLOBAL read_only = OFF;");
     }
@@ -208,7 +209,12 @@ fn tables(found: TargetProbe, count: usize, preflight: &mut Preflight<'_>) {
         report.ok("tables", format!("the backfill will create {missing}"));
     } else if !found.missing.is_empty() {
         report
-            .add(verdict, "tables", format!("the target lacks {missing}"))
+            .add(
+                verdict,
+                ErrorCode::TargetTable,
+                "tables",
+                format!("the target lacks {missing}"),
+            )
             .wanted(wanted)
             .fix("--backfill");
     }

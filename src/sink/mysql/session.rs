@@ -7,6 +7,7 @@ use super::link::Link;
 use super::script::clock_literal;
 use super::settings::{literal, portable_name};
 use super::{Result, TargetError};
+use crate::error_code::ErrorCode;
 use towpath_core::model::sql::quote_name;
 use towpath_core::model::{Charset, Column, ColumnKind, ServerVersion, Table, Target};
 use towpath_core::schema::charset::{collation_by_id, default_collation};
@@ -88,9 +89,9 @@ impl Ddl<'_> {
             // The target has no time zone tables.
             (Some(name), _) => {
                 let zone = TimeZone::get(name).map_err(|_| {
-                    TargetError::Unusable(format!(
+                    TargetError::Unusable(ErrorCode::TargetTimeZone.error(format!(
                         "it does not know the time zone {name:?}; load its time zone tables"
-                    ))
+                    )))
                 })?;
                 let then = jiff::Timestamp::from_second(statement.origin.seconds.into());
                 let is_fixed = zone.following(jiff::Timestamp::UNIX_EPOCH).next().is_none();

@@ -8,6 +8,7 @@ use super::rows::Writer;
 
 use super::settings::SystemZones;
 use super::{Takeover, TargetError};
+use crate::error_code::ErrorCode;
 use crate::sink::{Batch, Item, Sink, SinkError, SinkStart};
 use crate::state::{Acknowledged, Checkpoint};
 use towpath_core::model::SourcePosition;
@@ -76,9 +77,9 @@ impl MysqlSink {
                 self.has_uncommitted_copy |= transaction.copy.is_some();
             }
             if item.is_ddl() && self.uncommitted > 1 {
-                return Err(TargetError::Unusable(
-                    "DDL came without a checkpoint before it; report this as a bug".into(),
-                ));
+                return Err(TargetError::Unusable(ErrorCode::Defect.error(
+                    "DDL came without a checkpoint before it; report this as a bug",
+                )));
             }
             self.applier
                 .apply(item, &batch.bytes)

@@ -10,6 +10,7 @@ use super::link::Link;
 use super::script::{Expect, Mode, Script};
 use super::settings::literal;
 use super::{Result, TargetError, TargetSettings};
+use crate::error_code::ErrorCode;
 use crate::mysql::{Connection, MysqlError, Parameter, Row};
 use crate::state::Checkpoint;
 use crate::state::encoding::FormatError;
@@ -274,8 +275,8 @@ fn json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(unwritable)
 }
 
-fn unwritable(error: impl ToString) -> TargetError {
-    TargetError::Unusable(error.to_string())
+fn unwritable(error: impl std::fmt::Display) -> TargetError {
+    TargetError::Unusable(ErrorCode::Defect.error(error))
 }
 
 #[cfg(test)]

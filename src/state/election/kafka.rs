@@ -17,6 +17,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::Election;
 use crate::error::PipelineError;
+use crate::error_code::ErrorCode;
 use crate::kafka::{
     Admin, BrokerError, Context, KafkaSettings, Lease, Membership, code_of, rejected,
 };
@@ -70,7 +71,7 @@ impl<'a> GroupElection<'a> {
                 advance(&membership, Membership::Ended(error));
             }
         };
-        threads::spawn("election", work).map_err(SinkError::setup)?;
+        threads::spawn("election", work).map_err(SinkError::no_resources)?;
         Ok(())
     }
 
@@ -205,6 +206,7 @@ fn take_part(
         }
         if is_joining && reminder.is_due() {
             crate::logging::transient!(
+                ErrorCode::TooFewBrokers,
                 "still joining the group {}; are as many brokers up as offsets.topic.replication.factor asks for?",
                 topic.group
             );

@@ -30,7 +30,7 @@ impl<'a> TargetSession<'a> {
     }
 
     fn keep_session(&self, session: Takeover) -> Result<()> {
-        let idle = IdleSession::new(session).map_err(SinkError::setup)?;
+        let idle = IdleSession::new(session).map_err(SinkError::no_resources)?;
         self.session.set(Some(idle));
         Ok(())
     }

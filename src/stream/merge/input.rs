@@ -62,7 +62,7 @@ impl SinkQueue for SourceQueue {
     async fn drain(&mut self) -> sink::Result<()> {
         let (done, drained) = oneshot::channel();
         self.request(Request::Drain(done)).await;
-        drained.await.map_err(SinkError::setup)
+        drained.await.map_err(SinkError::defect)
     }
 
     async fn failed(&mut self) -> SinkError {

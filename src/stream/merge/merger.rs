@@ -8,6 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::input::{Input, Request};
 use super::order::Order;
 use crate::error::{PipelineError, Result};
+use crate::error_code::ErrorCode;
 use crate::monitor::{HOLD_SHOWN_AFTER, STALL_AFTER, Side};
 use crate::retry::FailureLog;
 use crate::server::control::Call;
@@ -327,12 +328,12 @@ impl<'e, 'a> Merger<'e, 'a> {
             return stalls.end(Side::Source);
         };
         stalls.begin(Side::Source, since);
-        self.holds.report(format!(
+        self.holds.report(ErrorCode::MergeHeld, format!(
             "the source {name} holds the merge; bring it back, let the others go on with merge_wait, or run `towpath retire {name} --now`"
         ));
     }
 }
 
 fn torn() -> PipelineError {
-    SinkError::setup("a source ended inside a transaction; report this as a bug").into()
+    SinkError::defect("a source ended inside a transaction; report this as a bug").into()
 }

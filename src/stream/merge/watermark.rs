@@ -13,6 +13,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::order::ClockReading;
+use crate::error_code::Coded;
 use crate::monitor::{Live, State};
 use crate::retry::FailureLog;
 use crate::source::{Result, SourceError, SourceSettings};
@@ -107,7 +108,7 @@ pub async fn keep_probing(probes: &Probes, settings: &SourceSettings, live: &Liv
             failing_since = None;
         }
         if failing_since.get_or_insert(Instant::now()).elapsed() >= LONGEST_INTERVAL {
-            failures.report(format!(
+            failures.report(error.code(), format!(
                 "cannot ask {} where its log ends, so it holds the merge while it is idle: {error}; retrying",
                 server.address
             ));

@@ -3,6 +3,7 @@ use std::io;
 use tokio::time::advance;
 
 use super::*;
+use crate::error_code::ErrorCode;
 use crate::source::testing::{PRIMARY, STANDBY, source_settings};
 use towpath_core::model::Position;
 
@@ -42,6 +43,7 @@ fn only_listed_failures_of_the_sink_lead_to_another_term() {
     assert_eq!(
         state(
             BrokerError::Refused {
+                code: ErrorCode::KafkaError,
                 cause: String::new(),
                 remedy: ""
             }

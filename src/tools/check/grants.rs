@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::source_info::{Result, SourceInfo};
+use crate::error_code::ErrorCode;
 use crate::mysql::Server;
 use crate::preflight::{Report, listed};
 use towpath_core::model::sql::{quote_name, quote_table};
@@ -31,7 +32,11 @@ pub fn global(server: &SourceInfo<'_>, report: &mut Report) {
         false => "",
     };
     report
-        .fail("grants", format!("{account} lacks {missing}{hint}"))
+        .fail(
+            ErrorCode::MissingGrant,
+            "grants",
+            format!("{account} lacks {missing}{hint}"),
+        )
         .wanted(wanted)
         .fix(format!("GRANT {missing} ON *.* TO {account};"));
 }
@@ -80,7 +85,7 @@ pub async fn coverage(
     if !denied.is_empty() {
         let found = format!("{account} lacks SELECT on {}", listed(&denied));
         report
-            .fail("select", found)
+            .fail(ErrorCode::MissingGrant, "select", found)
             .wanted("SELECT on all that the filters match, or filters that leave it out")
             .fixes(denied.iter().map(grant));
     } else if !partial.is_empty() {
@@ -89,7 +94,7 @@ pub async fn coverage(
             "{account} has SELECT on only a part of {names}, and the filters match all of it"
         );
         report
-            .warn("select", found)
+            .warn(ErrorCode::MissingGrant, "select", found)
             .wanted("SELECT on all of it, or a narrower include: a change to a hidden table can stop the run")
             .fixes(partial.iter().map(grant));
     } else {

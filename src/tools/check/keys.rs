@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::source_info::Result;
 use crate::backfill::row_key;
+use crate::error_code::ErrorCode;
 use crate::mysql::Server;
 use crate::preflight::{Report, counted, listed};
 use towpath_core::format::Output;
@@ -19,7 +20,7 @@ pub fn primary(output: &Output, followed: &[Arc<Table>], report: &mut Report) {
     let names = listed(keyless.iter().map(|table| &table.name));
     let count = counted(keyless.len(), "table");
     report
-        .warn("primary keys", format!("{count} without one: {names}"))
+        .warn(ErrorCode::NoPrimaryKey, "primary keys", format!("{count} without one: {names}"))
         .wanted("a primary key (with the partitioning columns, if any), or key_columns in a [[table]] rule, so that consumers can tell rows apart")
         .fixes(keyless.iter().map(|table| add_key(table)));
 }
@@ -75,7 +76,7 @@ pub async fn cascading(server: &mut Server, filter: &Filter, report: &mut Report
     let names = listed(tables);
     let found = format!("cascades change {names}, and the server does not log that");
     report
-        .warn(SUBJECT, found)
+        .warn(ErrorCode::Cascade, SUBJECT, found)
         .wanted("no cascade; before the fix, have the application change these rows itself")
         .fixes(fixes);
     Ok(())

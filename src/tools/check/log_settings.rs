@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::source_info::{Result, SourceInfo};
+use crate::error_code::ErrorCode;
 use crate::mysql::{LogFault, Retention, Role, Server};
 use crate::preflight::Report;
 use towpath_core::model::ServerVersion;
@@ -39,21 +40,21 @@ pub async fn check(
     for fault in &facts.log_faults {
         match fault {
             LogFault::Off => report
-                .fail("log_bin", "OFF")
+                .fail(ErrorCode::ServerSetting, "log_bin", "OFF")
                 .wanted("ON")
                 .fix(at_restart(&format!("--log-bin=binlog --server-id={id}"))),
             LogFault::Format(found) => report
-                .fail("binlog_format", found)
+                .fail(ErrorCode::ServerSetting, "binlog_format", found)
                 .wanted("ROW; sessions that are open keep their format until they reconnect")
                 .fix(set(version, "binlog_format", "'ROW'")),
             LogFault::InEngine(found) => report
-                .fail("binlog_storage_engine", found)
+                .fail(ErrorCode::ServerSetting, "binlog_storage_engine", found)
                 .wanted("none; towpath cannot read a log that is kept in a storage engine")
                 .fix("restart the server without binlog_storage_engine, or read a replica that has an ordinary log"),
             LogFault::NoServerId => {
                 let found = "0, with which the server sends its log to no one";
                 report
-                    .fail("server_id", found)
+                    .fail(ErrorCode::ServerSetting, "server_id", found)
                     .wanted("a number that no other server or replica has")
                     .fix(set(version, "server_id", "1"))
             }
@@ -64,7 +65,7 @@ pub async fn check(
     }
     match server.variable("binlog_row_image").await? {
         Some(image) if !image.starts_with("FULL") => report
-            .fail("binlog_row_image", image)
+            .fail(ErrorCode::PartialImage, "binlog_row_image", image)
             .wanted("FULL, or messages lack columns")
             .fix(set(version, "binlog_row_image", "'FULL'")),
         _ => report.ok("binlog_row_image", "FULL"),
@@ -79,7 +80,10 @@ pub async fn check(
                 format!("{account} may not read it, and RDS by default purges log files at once");
             let fix = format!("GRANT SELECT ON mysql.rds_configuration TO {account};");
             let wanted = "a retention that towpath can watch";
-            report.warn("retention", found).wanted(wanted).fix(fix);
+            report
+                .warn(ErrorCode::MissingGrant, "retention", found)
+                .wanted(wanted)
+                .fix(fix);
         }
     }
     Ok(())
@@ -95,7 +99,7 @@ async fn gtids(server: &mut Server, source: &SourceInfo<'_>, report: &mut Report
     if server.facts.has_local_gtids && settings.source.use_gtids {
         let found = format!("wsrep_gtid_mode is OFF, so a failover to another node {consequence}");
         report
-            .warn("gtids", found)
+            .warn(ErrorCode::NoGtids, "gtids", found)
             .wanted("ON, and one wsrep_gtid_domain_id, on every node")
             .fix(at_restart("--wsrep-gtid-mode=ON"));
     } else if server.facts.has_gtids {
@@ -107,7 +111,11 @@ async fn gtids(server: &mut Server, source: &SourceInfo<'_>, report: &mut Report
         let steps = GTID_STEPS.iter().enumerate();
         let steps = steps.filter(|(index, _)| *index == 0 || Some(*index) > done);
         report
-            .warn("gtids", format!("{mode}, so a failover {consequence}"))
+            .warn(
+                ErrorCode::NoGtids,
+                "gtids",
+                format!("{mode}, so a failover {consequence}"),
+            )
             .wanted("ON; take each step on every server before the next")
             .fixes(steps.map(|(_, (name, value))| set(server.facts.version, name, value)));
     }
@@ -121,11 +129,15 @@ async fn replica_updates(server: &mut Server, report: &mut Report) -> Result<()>
         return Ok(());
     }
     let finding = match server.role().await? {
-        Role::Replica => report.fail(SUBJECT, "log_slave_updates is OFF on a replica"),
+        Role::Replica => report.fail(
+            ErrorCode::NotLogged,
+            SUBJECT,
+            "log_slave_updates is OFF on a replica",
+        ),
         Role::Unknown(sign) => {
             let found =
                 format!("log_slave_updates is OFF on a server that {sign}, and may be a replica");
-            report.warn(SUBJECT, found)
+            report.warn(ErrorCode::NotLogged, SUBJECT, found)
         }
         Role::Primary => return Ok(()),
     };
@@ -144,10 +156,11 @@ fn retention(retention: Retention, version: ServerVersion, report: &mut Report) 
     let found = format!("log files are kept for {}, by {setting}", in_words(period));
     let finding = match period {
         Duration::ZERO => report.fail(
+            ErrorCode::ShortRetention,
             "retention",
             format!("{setting} is not set, so log files are purged at once"),
         ),
-        _ if period < SHORT_RETENTION => report.warn("retention", found),
+        _ if period < SHORT_RETENTION => report.warn(ErrorCode::ShortRetention, "retention", found),
         _ => return report.ok("retention", found),
     };
     finding.wanted("at least a day, and longer than any outage: what is purged unread is lost");

@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 
 use super::source_info::{Result, SourceInfo};
 use crate::error::MergeError;
+use crate::error_code::ErrorCode;
 use crate::monitor::{ClockOffset, Warning};
 use crate::preflight::{Report, Verdict, listed};
 use towpath_core::model::GtidSet;
@@ -71,7 +72,7 @@ pub async fn check(sources: &[&[SourceInfo<'_>]], report: &mut Report) {
     let clocks = Vec::from_iter(members.iter().map(|it| (it.source.name(), it.clock)));
     match Warning::of_clocks(&clocks) {
         Some(Warning { message, .. }) => {
-            let finding = report.error("clocks", message);
+            let finding = report.error("clocks", ErrorCode::ClockSkew.error(message));
             finding.wanted("clocks within 250 ms of each other").verdict = Verdict::Warning;
         }
         None if members.len() < sources.len() => {
@@ -117,7 +118,7 @@ fn replicas(members: &[Member<'_>], report: &mut Report) {
         if !names.is_empty() {
             is_separate = false;
             report
-                .add(verdict, SEPARATE, format!("of {names}, {what}"))
+                .add(verdict, ErrorCode::SameServer, SEPARATE, format!("of {names}, {what}"))
                 .wanted("sources that log different changes; shards that were split from one server do")
                 .fix("merge one server of each replica set, and list the others with --standby NAME=HOST:PORT");
         }

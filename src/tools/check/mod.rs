@@ -21,6 +21,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::backend::Backend;
+use crate::error_code::ErrorCode;
 use crate::preflight::{Preflight, Report, Saved, check_writable};
 use crate::settings::Settings;
 use crate::sink::Capabilities;
@@ -138,7 +139,11 @@ fn port(address: &str, report: &mut Report) {
     match std::net::TcpListener::bind(address) {
         Ok(_) => report.ok("listen", format!("{address} is free")),
         Err(error) => report
-            .fail("listen", format!("cannot listen on {address}: {error}"))
+            .fail(
+                ErrorCode::Listen,
+                "listen",
+                format!("cannot listen on {address}: {error}"),
+            )
             .wanted("a free port on an address of this machine")
             .fix("choose another --listen"),
     }

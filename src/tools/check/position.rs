@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::source_info::{Result, SourceInfo};
 use crate::error::PipelineError;
+use crate::error_code::ErrorCode;
 use crate::logging::{quiet_span, quietly};
 use crate::mysql::Replica;
 use crate::preflight::{Preflight, Report, counted, listed, login};
@@ -47,7 +48,7 @@ pub async fn check(servers: &[Vec<SourceInfo<'_>>], preflight: &mut Preflight<'_
     if let Some(usual) = usual.filter(|it| it.topic.is_some() && !it.is_same(&chosen)) {
         let found = format!("a run would send to {chosen} what {usual} then misses");
         report
-            .warn("destination", found)
+            .warn(ErrorCode::OtherDestination, "destination", found)
             .wanted("the sink and topic of the last run, unless the pipeline is moving")
             .fix("to look at changes without taking them, use `towpath replay`");
     }
@@ -104,7 +105,7 @@ async fn preview(
         Ok(StartPreview::Rewind(to)) => {
             let found = format!("another server answers, so a run would go back by time, to {to}");
             return report
-                .warn("position", found)
+                .warn(ErrorCode::FailoverRepeats, "position", found)
                 .wanted("the server that was being read, or GTIDs; otherwise changes repeat")
                 .fix("correct source, if this is not a failover");
         }
@@ -133,7 +134,7 @@ async fn preview(
     let found = format!("{position} is lost, as {cause}; a run would {outcome}");
     let prefix = (settings.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="));
     report
-        .fail("position", found)
+        .fail(ErrorCode::PositionLost, "position", found)
         .wanted("every unread change in the log; the fix accepts the gap, and sends what is left")
         .fix(format!("towpath position set {prefix}earliest"));
 }
@@ -188,7 +189,11 @@ async fn server_id(
     };
     let free = (default()..).find(|free| !is_taken(*free)).unwrap_or(id);
     report
-        .fail(SUBJECT, format!("{id} is also the id of {holder}"))
+        .fail(
+            ErrorCode::ServerIdTaken,
+            SUBJECT,
+            format!("{id} is also the id of {holder}"),
+        )
         .wanted("a server_id of this pipeline's own")
         .fix(match &settings.merged_as {
             Some(name) => {

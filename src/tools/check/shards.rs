@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::tables::Tables;
+use crate::error_code::ErrorCode;
 use crate::preflight::{Report, counted, listed};
 use towpath_core::format::Output;
 use towpath_core::model::shadow::Shadow;
@@ -99,7 +100,7 @@ fn keys(tables: &BTreeMap<TableName, Vec<Published>>, report: &mut Report) {
         return report.ok(KEYS, format!("no key is shared between shards, in {count}"));
     }
     report
-        .warn(KEYS, format!("keys may collide in {}", listed(colliding)))
+        .warn(ErrorCode::ShardKeys, KEYS, format!("keys may collide in {}", listed(colliding)))
         .wanted("the shard's name in the key, unless no two shards ever have the same key; else one shard's row replaces another's")
         .fix(match has_shard_column {
             true => "set shard_in_key beside shard_column",
@@ -143,7 +144,7 @@ fn columns(tables: &BTreeMap<TableName, Vec<Published>>, report: &mut Report) {
     match listed(conflicts) {
         none if none.is_empty() => report.ok(COLUMNS, "the shards of each logical table agree"),
         conflicts => report
-            .warn(COLUMNS, conflicts)
+            .warn(ErrorCode::ShardDefinitions, COLUMNS, conflicts)
             .wanted("one key, and one type for each column, in all shards; a MySQL target stops otherwise")
             .fix("alter the shard that differs, or give it another logical_name in a [[table]] rule"),
     }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use super::source_info::{Result, SourceInfo};
 use super::{grants, keys};
+use crate::error_code::Coded;
+use crate::error_code::ErrorCode;
 use crate::mysql::{LogFault, Server};
 use crate::preflight::{Report, Verdict, counted, listed, login, shell_word};
 use crate::settings::Settings;
@@ -109,7 +111,7 @@ pub fn filters(settings: &Settings, sources: &[Tables], report: &mut Report) {
         report.ok("filters", format!("{count}: {}", listed(names)));
     } else if review.as_ref().is_ok_and(Vec::is_empty) {
         report
-            .warn("filters", "no table is followed")
+            .warn(ErrorCode::TableRule, "filters", "no table is followed")
             .wanted("at least one, unless they are still to be created")
             .fix("correct include and exclude");
     }
@@ -132,7 +134,11 @@ fn definitions(filter: &Filter, catalog: &Catalog, report: &mut Report) {
         };
         let pattern = shell_word(&fancy_regex::escape(&name.to_string()));
         report
-            .warn("definitions", format!("{name} is unknown, because {why}"))
+            .warn(
+                ErrorCode::UnknownTable,
+                "definitions",
+                format!("{name} is unknown, because {why}"),
+            )
             .wanted("a definition that towpath can read, or a change to the table can stop the run")
             .fix(format!("--exclude {pattern}"));
     }
@@ -141,15 +147,15 @@ fn definitions(filter: &Filter, catalog: &Catalog, report: &mut Report) {
 fn report_warning(warning: &Warning, report: &mut Report) {
     match warning.concern {
         Concern::Routing => report
-            .warn("filters", warning)
+            .warn(warning.code(), "filters", warning)
             .wanted("patterns and rules that fit the tables, unless those are still to be created")
             .fix(r"correct it; a pattern must match the whole of database.table, as 'shop\..*' does"),
         Concern::HidesNothing => report
-            .fail("hidden columns", warning)
+            .fail(warning.code(), "hidden columns", warning)
             .wanted("rules that hide something, or what they were meant for is published")
             .fix("correct the name, or remove it from the rule; a pattern must match the whole name"),
         Concern::OldName => report
-            .warn("hidden columns", warning)
+            .warn(warning.code(), "hidden columns", warning)
             .wanted("rules with today's names, since only this pipeline's state knows the earlier ones")
             .fix("write today's names into the rule; if it hides too much, also set follow_renames = false in it"),
         Concern::BrokenFilter => {
@@ -191,7 +197,7 @@ async fn binlog_filters(
         let names = listed(unlogged);
         let found = format!("binlog-{option}-db keeps {names} out of the log");
         report
-            .fail("binlog filters", found)
+            .fail(ErrorCode::NotLogged, "binlog filters", found)
             .wanted("every followed database in the log, or filters that leave it out")
             .fix(format!("restart the server without binlog-{option}-db"));
     }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::preflight::{Preflight, counted, listed};
 use crate::sink::canal::Unfollowed;
 use crate::state::election::leader_in;
@@ -19,6 +20,7 @@ pub async fn check(preflight: &mut Preflight<'_>) {
             report.section("ZooKeeper");
             report
                 .warn(
+                    ErrorCode::StateElsewhere,
                     "zookeeper",
                     format!("a run would take the position out of {}", mark.ensemble),
                 )
@@ -39,7 +41,7 @@ pub async fn check(preflight: &mut Preflight<'_>) {
     match outcome {
         Ok(()) => {}
         Err(error @ (ZooKeeperError::Silent(_) | ZooKeeperError::Interrupted(_))) => report
-            .fail("session", error)
+            .fail(error.code(), "session", error)
             .wanted(
                 "a ZooKeeper that has its quorum, and takes another connection from this machine",
             )
@@ -65,7 +67,7 @@ async fn inspect(nodes: &Nodes<'_>, preflight: &mut Preflight<'_>) -> Result<(),
     match timeout <= SLOW_TIMEOUT {
         true => report.ok("session", found),
         false => report
-            .warn("session", found)
+            .warn(ErrorCode::SlowTakeover, "session", found)
             .wanted("10 s or less, for a takeover within 15 s")
             .fix("lower zookeeper_session_timeout, and the servers' minSessionTimeout"),
     }
@@ -79,6 +81,7 @@ async fn inspect(nodes: &Nodes<'_>, preflight: &mut Preflight<'_>) -> Result<(),
     match address.starts_with("127.") && settings.zookeeper.advertise.host.is_none() {
         true => report
             .warn(
+                ErrorCode::LocalAddress,
                 "advertise",
                 format!("only clients on this machine can use {address}"),
             )
@@ -111,7 +114,7 @@ async fn inspect(nodes: &Nodes<'_>, preflight: &mut Preflight<'_>) -> Result<(),
         match unfollowed.warning(&String::from_utf8_lossy(&node.data)) {
             None => report.ok("client filter", "it asks for no table that is not followed"),
             Some(warning) => report
-                .warn("client filter", warning)
+                .warn(ErrorCode::TableRule, "client filter", warning)
                 .wanted("every table that Canal sends to this client")
                 .fix(format!(
                     "add the patterns in {} to include",
@@ -121,7 +124,7 @@ async fn inspect(nodes: &Nodes<'_>, preflight: &mut Preflight<'_>) -> Result<(),
     }
     if settings.zookeeper.login.is_none() && settings.sink.output.routing.hides_data() {
         report
-            .warn("login", "anyone who can reach ZooKeeper can read the checkpoint; during a backfill it holds key values, also of hidden columns")
+            .warn(ErrorCode::OpenCheckpoint, "login", "anyone who can reach ZooKeeper can read the checkpoint; during a backfill it holds key values, also of hidden columns")
             .wanted("a login, if a hidden column is part of a key")
             .fix("set zookeeper_user and zookeeper_password_file");
     }

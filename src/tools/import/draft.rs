@@ -130,7 +130,7 @@ pub fn absolute(path: &Path) -> Result<String> {
     let whole = std::path::absolute(path).ok();
     let text = whole.and_then(|path| path.to_str().map(String::from));
     let why = format!("{path:?} cannot be written into a TOML file; choose another --state-dir");
-    text.ok_or(ConfigError(why))
+    text.ok_or(ConfigError::import(why))
 }
 
 pub fn pipeline_name(theirs: &str) -> String {

@@ -47,7 +47,7 @@ pub fn read_file(path: &Path) -> Result<String> {
 pub fn parse_properties(text: &str, path: &Path) -> Result<Properties> {
     let entries = properties::parse(text).map_err(|line| {
         let file = path.display();
-        ConfigError(format!(
+        ConfigError::import(format!(
             r"{file} has a malformed \u in line {line}; write a backslash as \\"
         ))
     })?;
@@ -184,7 +184,7 @@ impl Options {
     }
 
     pub fn invalid(&self, key: &str, why: impl Display) -> ConfigError {
-        ConfigError(format!("{} in {}: {why}", shown(key), self.file))
+        ConfigError::import(format!("{} in {}: {why}", shown(key), self.file))
     }
 
     /// The keys that begin with `prefix` and have not been read.

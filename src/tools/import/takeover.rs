@@ -34,7 +34,7 @@ pub struct Takeover {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("{}", .0.0)]
+    #[error("{0}")]
     Config(ConfigError),
     /// The server that has the position could not be read.
     #[error("{0}")]
@@ -138,7 +138,7 @@ impl Request {
             }
         }
         if !names.is_empty() {
-            return Err(ConfigError(format!(
+            return Err(ConfigError::import(format!(
                 "towpath would not send the same records as {tool}. {}. To import all the same, add --accept {}",
                 reasons.join(". "),
                 names.join(",")
@@ -146,7 +146,9 @@ impl Request {
         }
         let why =
             |error| format!("{tool}'s settings give a configuration that cannot run: {error}");
-        draft.check().map_err(|error| ConfigError(why(error)))
+        draft
+            .check()
+            .map_err(|error| ConfigError::import(why(error)))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::sink::file::ArchiveError;
 use towpath_core::binlog::DecodeError;
 use towpath_core::format::{FormatError, RegistryError};
@@ -50,4 +51,19 @@ impl InspectError {
 
 pub(super) fn reading(path: &Path) -> impl FnOnce(io::Error) -> InspectError {
     move |cause| InspectError::Read(path.into(), cause)
+}
+
+impl Coded for InspectError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Usage(..) => ErrorCode::Argument,
+            Self::Read(..) => ErrorCode::UnreadableFile,
+            Self::BadFile(..) => ErrorCode::BadInputFile,
+            Self::Damaged(..) | Self::Undecodable(..) => ErrorCode::LogDamaged,
+            Self::Format(_, error) => error.code(),
+            Self::Archive(error) => error.code(),
+            Self::Registry(error) => error.code(),
+            Self::Stdout(..) => ErrorCode::Stdout,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::error_code::{Coded, ErrorCode};
 use crate::kafka::BrokerError;
 use crate::mysql::MysqlError;
 use crate::state::StateError;
@@ -79,5 +80,28 @@ impl VerifyError {
                 | Self::OtherSources { .. }
                 | Self::Output(_)
         )
+    }
+}
+
+impl Coded for VerifyError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NoKafka
+            | Self::OtherPipeline(..)
+            | Self::OtherServer(..)
+            | Self::OtherSources { .. } => ErrorCode::OtherSettings,
+            Self::NoSuchTable(..) | Self::NotFollowed(..) | Self::NoTables => {
+                ErrorCode::NoSuchTable
+            }
+            Self::NoState(..) => ErrorCode::NoState,
+            Self::TooManyStatements(..) => ErrorCode::TooManyStatements,
+            Self::Disk(..) => ErrorCode::Disk,
+            Self::InSource(_, error) => error.code(),
+            Self::Output(error) => error.code(),
+            Self::Registry(error) => error.code(),
+            Self::State(error) => error.code(),
+            Self::Source(error) => error.code(),
+            Self::Kafka(error) => error.code(),
+        }
     }
 }

@@ -31,7 +31,7 @@ impl Entry {
     pub fn of(records: &Records, record: &Record, block: &mut BytesMut) -> Result<Self> {
         let label = records.slice(&record.key).and_then(Label::read);
         let Some((label, value)) = label.zip(records.slice(&record.value)) else {
-            return Err(SinkError::setup("a record is not a Canal entry"));
+            return Err(SinkError::defect("a record is not a Canal entry"));
         };
         let [tables, bytes] = copy([label.tables, value], block);
         Ok(Self {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::error_code::ErrorCode;
 use crate::kafka::{BrokerError, ClusterProbe, KafkaSettings};
 use crate::preflight::login::ANSWER_TIMEOUT;
 use crate::preflight::{Report, shell_word};
@@ -107,6 +108,9 @@ impl Cluster<'_> {
             "see that all brokers are up, and reachable at the addresses in their advertised.listeners"
         };
         let wanted = "brokers that answer";
-        report.fail("connection", found).wanted(wanted).fix(fix);
+        report
+            .fail(ErrorCode::KafkaUnreachable, "connection", found)
+            .wanted(wanted)
+            .fix(fix);
     }
 }

@@ -7,6 +7,7 @@ mod topics;
 
 use std::sync::Arc;
 
+use crate::error_code::ErrorCode;
 use crate::kafka::{ClusterProbe, KafkaSettings};
 use crate::preflight::{Preflight, Report, counted, listed};
 use crate::sink::{HeaderFormat, SinkSettings};
@@ -68,7 +69,7 @@ pub async fn check(kafka: &KafkaSettings, is_transactional: bool, preflight: &mu
 fn header(sink: &SinkSettings, report: &mut Report) {
     if sink.output.kind.properties().is_for_connect && sink.header_format == HeaderFormat::Json {
         report
-            .warn("header", "the towpath header is JSON, for which Kafka Connect's default header converter has no schema")
+            .warn(ErrorCode::JsonHeader, "header", "the towpath header is JSON, for which Kafka Connect's default header converter has no schema")
             .wanted("text, if a connector such as Debezium's JDBC sink reads the topics with that converter")
             .fix("--header-format text");
     }

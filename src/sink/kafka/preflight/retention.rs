@@ -7,6 +7,7 @@ use std::time::Duration;
 use rdkafka::admin::{ConfigResource, ResourceSpecifier};
 
 use super::cluster::{Cluster, Result};
+use crate::error_code::ErrorCode;
 use crate::kafka::{Admin, Presence};
 use crate::preflight::{Preflight, listed};
 use crate::state::Backfill;
@@ -114,7 +115,7 @@ pub async fn check(
         let flags = FOR_EVER.map(|setting| format!("--topic-config {setting}"));
         fixes.extend(has_missing.then(|| flags.join(" ")));
         report
-            .warn(SUBJECT, format!("backfilled rows expire from {}", listed(expiring)))
+            .warn(ErrorCode::RowsExpire, SUBJECT, format!("backfilled rows expire from {}", listed(expiring)))
             .wanted("no time or size limit, or cleanup.policy=compact for a format with keys; else a later consumer misses rows")
             .fixes(fixes);
     }

@@ -2,6 +2,7 @@
 
 use super::cluster::{Cluster, Failure, Result};
 use super::topics;
+use crate::error_code::ErrorCode;
 use crate::kafka::{Presence, Right};
 use crate::preflight::{Preflight, Report};
 use crate::state::ownership::OwnershipError;
@@ -71,7 +72,7 @@ async fn state_topic(
     let unfit = (cluster.state).unfit(facts.partitions, facts.cleanup_policy.as_deref());
     match (denial, right, unfit.filter(|_| is_present)) {
         (Some(denial), ..) => report
-            .fail(SUBJECT, format!("{name} {denial}"))
+            .fail(ErrorCode::KafkaAcl, SUBJECT, format!("{name} {denial}"))
             .wanted("Read, Write and DescribeConfigs on it, and Create unless it exists")
             .fix(cluster.allow(&[&["Read"], operations].concat(), "topic", name)),
         (_, _, Some(error)) => {
@@ -87,7 +88,11 @@ async fn state_topic(
         (_, Right::Unclear(why), _) => {
             let options = cluster.replication_option() + " --config cleanup.policy=compact";
             report
-                .fail(SUBJECT, format!("{name} cannot be created ({why})"))
+                .fail(
+                    ErrorCode::TopicMissing,
+                    SUBJECT,
+                    format!("{name} cannot be created ({why})"),
+                )
                 .wanted("a topic with one partition, and cleanup.policy=compact")
                 .fix(cluster.create(&topic, &options));
         }
@@ -116,7 +121,10 @@ async fn has_coordinators(
             if topic == TRANSACTIONS.0 {
                 fix += " and transaction.state.log.min.isr=1";
             }
-            report.fail(subject, found).wanted(wanted).fix(fix);
+            report
+                .fail(ErrorCode::TooFewBrokers, subject, found)
+                .wanted(wanted)
+                .fix(fix);
         }
         _ => {
             let why = format!("its rights; the brokers will create {topic} for the first run");
@@ -167,7 +175,7 @@ fn report_right(
         Right::Held => report.ok(kind, wanted),
         Right::Unclear(why) => report.untested(kind, format!("{wanted}: {why}")),
         Right::Lacking => report
-            .fail(kind, format!("no {wanted}"))
+            .fail(ErrorCode::KafkaAcl, kind, format!("no {wanted}"))
             .wanted(wanted)
             .fix(cluster.allow(&[operation], kind, name)),
     }
@@ -196,7 +204,11 @@ async fn timeouts(cluster: &Cluster<'_>, report: &mut Report) -> Result<()> {
             report.ok("timeouts", format!("{property} is {ours}"));
         } else {
             report
-                .fail("timeouts", format!("{property} is {ours}"))
+                .fail(
+                    ErrorCode::KafkaProperty,
+                    "timeouts",
+                    format!("{property} is {ours}"),
+                )
                 .wanted(format!("at {bound} {allowed}, as the brokers demand"))
                 .fix(format!("--kafka-property {property}={allowed}"));
         }

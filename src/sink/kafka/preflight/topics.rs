@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cluster::{Cluster, Result};
+use crate::error_code::ErrorCode;
 use crate::kafka::{Presence, Right, SETTINGS_REMEDY, TopicFacts, TopicPlan};
 use crate::preflight::{Preflight, Report, counted, listed};
 use crate::settings::Settings;
@@ -23,12 +24,15 @@ impl Problems {
         self.0.push((found, fix));
     }
 
-    fn report(self, subject: &'static str, wanted: &str, report: &mut Report) {
+    fn report(self, code: ErrorCode, subject: &'static str, wanted: &str, report: &mut Report) {
         if !self.0.is_empty() {
             let found = listed(self.0.iter().map(|(found, _)| found));
             let mut fixes: Vec<_> = self.0.into_iter().map(|(_, fix)| fix).collect();
             fixes.dedup();
-            report.fail(subject, found).wanted(wanted).fixes(fixes);
+            report
+                .fail(code, subject, found)
+                .wanted(wanted)
+                .fixes(fixes);
         }
     }
 }
@@ -66,8 +70,10 @@ pub async fn check(cluster: &Cluster<'_>, preflight: &mut Preflight<'_>) -> Resu
         let name = &topic.name;
         if cluster.is_transactional && *name == cluster.state.name {
             let found = format!("changes are routed to the state topic {name}");
-            (report.fail("topics", found).wanted("a topic of their own"))
-                .fix("choose another topic");
+            (report
+                .fail(ErrorCode::NameTaken, "topics", found)
+                .wanted("a topic of their own"))
+            .fix("choose another topic");
             continue;
         }
         let (facts, right) = describe(cluster, topic).await?;
@@ -147,15 +153,25 @@ pub async fn check(cluster: &Cluster<'_>, preflight: &mut Preflight<'_>) -> Resu
         report.untested("topic settings", why);
     }
     let wanted = "Write and DescribeConfigs on each topic, and Create unless it exists";
-    rights.report("topic rights", wanted, report);
-    refused.report("new topics", "settings that the brokers accept", report);
+    rights.report(ErrorCode::KafkaAcl, "topic rights", wanted, report);
+    refused.report(
+        ErrorCode::TopicSettings,
+        "new topics",
+        "settings that the brokers accept",
+        report,
+    );
     let wanted = "as many partitions as the routing uses";
-    too_few.report("partitions", wanted, report);
+    too_few.report(ErrorCode::TooFewPartitions, "partitions", wanted, report);
     let wanted = "no compaction, which refuses records without a key";
-    compacted.report("compaction", wanted, report);
+    compacted.report(ErrorCode::Compacted, "compaction", wanted, report);
     let wanted =
         format!("{limit} bytes, which towpath fills messages to; or a lower max_message_bytes");
-    small.report("topic size limit", &wanted, report);
+    small.report(
+        ErrorCode::MessageTooLarge,
+        "topic size limit",
+        &wanted,
+        report,
+    );
     large_rows(settings, followed, least_limit.unwrap_or(limit), report);
     Ok(())
 }
@@ -226,7 +242,7 @@ fn large_rows(settings: &Settings, followed: &[Arc<Table>], limit: usize, report
     let count = counted(large.len(), "table");
     let names = listed(large.iter().map(|table| &table.name));
     report
-        .warn(SUBJECT, format!("up to {limit} bytes, and {count} can hold larger values: {names}"))
+        .warn(ErrorCode::MessageTooLarge, SUBJECT, format!("up to {limit} bytes, and {count} can hold larger values: {names}"))
         .wanted("a max.message.bytes above the largest row; such a row stops the run, unless it can be dead-lettered")
         .fix("--dead-letter-dir towpath-dead-letters");
 }

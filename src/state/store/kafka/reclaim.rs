@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::error::Result;
+use crate::error_code::ErrorCode;
 use crate::kafka::{BrokerError, Presence};
 use crate::state::ownership::{self, OwnershipError};
 use crate::state::store::{CheckpointStore, DirectoryStore, LookUp, Purpose, TopicState};
@@ -98,6 +99,7 @@ impl<'a> ReclaimingStore<'a> {
     fn refuse_hidden(&self, presence: Presence) -> Result<(), BrokerError> {
         match presence {
             Presence::Hidden => Err(BrokerError::Refused {
+                code: ErrorCode::KafkaAcl,
                 cause: format!(
                     "the position is kept in {}, which this user may not see",
                     self.topic.name()

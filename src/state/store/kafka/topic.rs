@@ -8,6 +8,7 @@ use rdkafka::error::KafkaError;
 
 use rdkafka::{Message, Offset, TopicPartitionList};
 
+use crate::error_code::ErrorCode;
 use crate::kafka::{
     Admin, BrokerError, Context, KafkaSettings, Lease, Presence, TopicPlan, rejected,
 };
@@ -75,21 +76,27 @@ impl StateTopic {
         }
     }
 
-    fn fault(&self, why: String, remedy: &'static str) -> BrokerError {
+    fn fault(&self, code: ErrorCode, why: String, remedy: &'static str) -> BrokerError {
         let cause = format!("the state topic {} {why}", self.name);
-        BrokerError::Refused { cause, remedy }
+        BrokerError::Refused {
+            code,
+            cause,
+            remedy,
+        }
     }
 
     /// Why a topic like this would not keep the checkpoint.
     pub fn unfit(&self, partitions: u32, cleanup_policy: Option<&str>) -> Option<BrokerError> {
         if partitions != 1 {
             return Some(self.fault(
+                ErrorCode::StateTopic,
                 format!("has {partitions} partitions"),
                 "it needs exactly one: create it anew, or choose another --name",
             ));
         }
         let policy = cleanup_policy.filter(|policy| *policy != "compact")?;
         Some(self.fault(
+            ErrorCode::StateTopic,
             format!("has cleanup.policy={policy}, which deletes old checkpoints"),
             "set its cleanup.policy to compact",
         ))
@@ -111,15 +118,19 @@ impl StateTopic {
                         > SETTINGS_TIMEOUT =>
                 {
                     return Err(self.fault(
+                        ErrorCode::KafkaAcl,
                         "does not show its cleanup.policy".into(),
                         "allow this user DescribeConfigs on it",
                     ));
                 }
                 Ok(None) => {}
-                Err(error) => failures.report(format!(
-                    "cannot read the settings of {}: {error}; retrying",
-                    self.name
-                )),
+                Err(error) => failures.report(
+                    ErrorCode::KafkaUnreachable,
+                    format!(
+                        "cannot read the settings of {}: {error}; retrying",
+                        self.name
+                    ),
+                ),
             }
             admin.pause(POLL)?;
         }
@@ -225,6 +236,7 @@ impl Reader<'_> {
     fn check(&mut self) -> Result<(), BrokerError> {
         if self.reminder.is_due() {
             crate::logging::transient!(
+                ErrorCode::OpenTransaction,
                 "still reading {}: it is unavailable, or another producer has a transaction open in it",
                 self.topic
             );

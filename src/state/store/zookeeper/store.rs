@@ -15,6 +15,7 @@ use super::choice::{self, Origin};
 use super::nodes::{Nodes, Snapshot};
 use super::writer::Writer;
 use crate::error::{MergeError, PipelineError, Result};
+use crate::error_code::Coded;
 use crate::retry::FailureLog;
 use crate::settings::Settings;
 use crate::state::election::ZooKeeperElection;
@@ -281,7 +282,10 @@ impl CheckpointStore for ZooKeeperStore<'_> {
                     };
                 }
                 if let Err(error) = self.canal_seed(&snapshot, stored.is_some(), own) {
-                    obstacles.report(format!("this standby could not take over now: {error}"));
+                    obstacles.report(
+                        error.code(),
+                        format!("this standby could not take over now: {error}"),
+                    );
                 }
             }
             tokio::time::sleep(WATCH_INTERVAL).await;

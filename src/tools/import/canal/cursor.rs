@@ -36,7 +36,7 @@ impl Saved {
                 layout.destination
             );
             if !request.is_dry_run {
-                return Err(ConfigError(format!(
+                return Err(ConfigError::import(format!(
                     "{remedy}, or use --dry-run for the configuration alone"
                 )));
             }
@@ -51,7 +51,7 @@ impl Saved {
             return Ok(Self::default());
         };
         let mut saved = Self::read(&path, name, draft).map_err(|why| {
-            ConfigError(format!(
+            ConfigError::import(format!(
                 "{} is not a Canal cursor: {why}. Copy it again with Canal stopped, or import without it and set `from`",
                 path.display()
             ))

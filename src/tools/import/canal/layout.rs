@@ -22,7 +22,7 @@ pub struct Layout {
 impl Layout {
     pub fn find(request: &Request) -> Result<Self> {
         let given = &request.directory;
-        let refuse = |why: String| ConfigError(format!("{} {why}", given.display()));
+        let refuse = |why: String| ConfigError::import(format!("{} {why}", given.display()));
         let directory = given
             .canonicalize()
             .map_err(|error| refuse(format!("cannot be read: {error}; check the path")))?;

@@ -77,7 +77,7 @@ pub fn import(request: &Request) -> Result<Import> {
     let ignored = unused::report(&settings, !server.serves_clients, &mut draft);
     draft.check().map_err(|error| {
         let why = format!("Canal's settings give a configuration that cannot run: {error}");
-        ConfigError(why)
+        ConfigError::import(why)
     })?;
     Ok(Import {
         toml: draft.to_toml(),

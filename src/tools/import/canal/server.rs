@@ -146,7 +146,7 @@ pub fn convert_tcp(settings: &Settings, given: Option<&str>, draft: &mut Draft) 
         port: settings.parsed("canal.port")?.unwrap_or(11111),
     };
     let given = given.map(str::parse::<CanalUrl>).transpose();
-    let given = given.map_err(|why| ConfigError(format!("--sink: {why}")))?;
+    let given = given.map_err(|why| ConfigError::import(format!("--sink: {why}")))?;
     let has_password = settings
         .secret("canal.passwd")
         .is_some_and(|hash| !hash.trim().is_empty())

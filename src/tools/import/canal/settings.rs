@@ -42,7 +42,7 @@ pub struct Settings {
 
 fn read_file(path: &Path) -> Result<BTreeMap<String, Entry>> {
     properties::parse(&read_text_or_gbk(path)?).map_err(|line| {
-        ConfigError(format!(
+        ConfigError::import(format!(
             r"line {line} of {} has a \u without four hex digits; write a backslash as \\",
             path.display()
         ))
@@ -92,7 +92,7 @@ impl Settings {
         let path = conf.join(file);
         let found = yaml::parse(&read_text_or_gbk(&path)?)
             .and_then(|root| mq_file::properties(file, &root, &self.destination))
-            .map_err(|why| ConfigError(format!("{}: {why}", path.display())))?;
+            .map_err(|why| ConfigError::import(format!("{}: {why}", path.display())))?;
         let entry = |(key, value)| (key, (Entry { value, line: 0 }, file));
         self.entries.extend(found.into_iter().map(entry));
         Ok(())
@@ -156,7 +156,7 @@ impl Settings {
     }
 
     pub fn invalid(&self, key: &str, why: impl Display) -> ConfigError {
-        ConfigError(format!("{key} in {}: {why}", self.origin(key)))
+        ConfigError::import(format!("{key} in {}: {why}", self.origin(key)))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {

@@ -61,7 +61,7 @@ fn event(request: &Request) -> String {
 }
 
 fn refusal(request: &Request) -> String {
-    import(request).err().unwrap().0
+    import(request).err().unwrap().to_string()
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn secrets_are_never_shown() {
         "canal.instance.master.address=cdc:hunter2@db",
     ] {
         let error = convert("", &format!("{line}\n{password}")).err().unwrap();
-        assert!(!error.0.contains("hunter2"), "{error}");
+        assert!(!error.to_string().contains("hunter2"), "{error}");
     }
 }
 
@@ -245,14 +245,17 @@ fn a_faulty_value_is_refused_with_its_line() {
         ("canal.mq.topic=${a}\na=${a}${a}", "loop"),
         ("canal.instance.filter.regex=(", "("),
     ] {
-        let error = convert("", line).err().unwrap().0;
+        let error = convert("", line).err().unwrap().to_string();
         assert!(error.contains("line 3 of instance") && error.contains(remedy));
     }
 }
 
 #[test]
 fn a_misspelled_mode_is_not_taken_for_another_broker() {
-    let error = convert("canal.serverMode=kafak", "").err().unwrap().0;
+    let error = convert("canal.serverMode=kafak", "")
+        .err()
+        .unwrap()
+        .to_string();
     assert!(error.contains("canal.serverMode in line 3"), "{error}");
 }
 
@@ -422,7 +425,7 @@ fn a_group_with_a_parser_that_gives_no_source_is_refused() {
         "<ref bean='p3'/>",
         "<bean><property name='masterInfo'/></bean>",
     ] {
-        let refusal = with(third).unwrap_err().0;
+        let refusal = with(third).unwrap_err().to_string();
         assert!(refusal.contains("3 parsers, but 2"), "{refusal}");
     }
     assert!(with("<ref bean='p3'/> ${canal.instance.master10.address}").is_ok());
@@ -443,7 +446,7 @@ fn a_groups_cursor_is_for_one_server_and_the_others_start_before_its_time() {
     assert!(owner.is_none() && starts.ends_with(&format!("master2={before}")));
 
     let in_zookeeper = format!("{GROUP} ZooKeeperMetaManager");
-    let refusal = group(&in_zookeeper, "", false).unwrap_err().0;
+    let refusal = group(&in_zookeeper, "", false).unwrap_err().to_string();
     assert!(refusal.contains("give it with --cursor"), "{refusal}");
     let (_, owner, toml) = group(&in_zookeeper, "", true).unwrap();
     assert!(owner.is_some() && toml.contains("zookeeper = "), "{toml}");
@@ -463,7 +466,7 @@ fn mq_yml_is_read_as_its_release_read_it() {
             (file, &yaml),
             ("shop/instance.properties", LOGIN),
         ]);
-        import(&request(&root, "")).map_or_else(|error| error.0, |import| import.toml)
+        import(&request(&root, "")).map_or_else(|error| error.to_string(), |import| import.toml)
     };
     let hash = "partitionsNum: 3\npartitionHash:\n  a.t: id\n  b.u: k";
     let toml = convert("mq.yml", "", hash);

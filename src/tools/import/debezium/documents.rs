@@ -79,7 +79,7 @@ impl Deployment {
 }
 
 fn malformed(path: &Path, why: &str) -> ConfigError {
-    ConfigError(format!("cannot import {}: {why}", path.display()))
+    ConfigError::import(format!("cannot import {}: {why}", path.display()))
 }
 
 /// The parsers' own messages are not shown, because they may quote a password.

@@ -105,7 +105,7 @@ pub fn convert(
         return Ok(None);
     }
     let malformed = |why: String| {
-        ConfigError(format!(
+        ConfigError::import(format!(
             "the offset in {origin} is not one of Debezium's for MySQL: {why}; save it again"
         ))
     };

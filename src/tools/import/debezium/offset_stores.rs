@@ -77,7 +77,7 @@ impl Store {
             _ if request.is_dry_run => return Ok(None),
             Self::WorkerFile(path) => {
                 let elsewhere = |why| {
-                    ConfigError(format!(
+                    ConfigError::import(format!(
                         "{why}. If the worker's offsets are elsewhere, give them with --offsets"
                     ))
                 };
@@ -99,12 +99,12 @@ impl Store {
                 let why = format!(
                     "the files do not say where the offset is; {REMEDY}, or use --dry-run for the configuration alone"
                 );
-                return Err(ConfigError(why).into());
+                return Err(ConfigError::import(why).into());
             }
         };
         let offset = offsets
             .find(name, prefix)
-            .map_err(|why| ConfigError(format!("{origin} {why}")))?;
+            .map_err(|why| ConfigError::import(format!("{origin} {why}")))?;
         Ok(Some((offset, origin)))
     }
 }
@@ -125,7 +125,7 @@ fn kafka_settings(
         None => {
             let key = worker.name_in_use(&["bootstrap.servers", "producer.bootstrap.servers"]);
             let missing = || {
-                ConfigError(format!(
+                ConfigError::import(format!(
                     "no file names the brokers that have the offsets topic; give --sink, or {REMEDY}"
                 ))
             };
@@ -140,7 +140,7 @@ fn kafka_settings(
     let mut properties = kafka::login(worker, prefix)?;
     properties.extend(given.iter().cloned());
     let brokers = url.trim_start_matches("kafka://").trim_end_matches('/');
-    KafkaSettings::new(brokers.into(), properties).map_err(ConfigError)
+    KafkaSettings::new(brokers.into(), properties).map_err(ConfigError::import)
 }
 
 /// What the console consumer prints at its end, after Ctrl-C or `--timeout-ms`.
@@ -210,7 +210,7 @@ impl Offsets {
             None => Self::from_json(&bytes),
         };
         offsets.ok_or_else(|| {
-            ConfigError(format!(
+            ConfigError::import(format!(
                 "{} is not a REST answer with offsets, a worker's offsets file, or the keys and values of an offsets topic; {REMEDY}",
                 path.display()
             ))
