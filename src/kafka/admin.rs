@@ -64,18 +64,6 @@ impl Admin {
         self.clients.probe.context()
     }
 
-    /// For a few requests at a start, which need not wait the tenth of a second that closing takes.
-    pub fn briefly<T>(
-        settings: &KafkaSettings,
-        lease: Option<Lease>,
-        work: impl FnOnce(&Self) -> Result<T, BrokerError>,
-    ) -> Result<T, BrokerError> {
-        let admin = Self::connect(settings, lease)?;
-        let outcome = work(&admin)?;
-        close_in_background(admin);
-        Ok(outcome)
-    }
-
     /// Waits for as long as no broker answers, unless that is because TLS is refused.
     pub fn metadata(&self, topic: &str) -> Result<Metadata, BrokerError> {
         self.await_metadata(Some(topic))

@@ -13,6 +13,9 @@ use super::{Context, KafkaSettings, Result, rejected};
 /// A pipeline may start again because its clients are out of date. So it gets none that are older than this.
 const SHARED_FOR: Duration = Duration::from_secs(30);
 
+/// A start asks its questions in several steps. This saves each a connection, and the tenth of a second that closing takes.
+const KEPT_OPEN_FOR: Duration = Duration::from_secs(1);
+
 static RECENT: Mutex<Vec<Recent>> = Mutex::new(Vec::new());
 
 struct Recent {
@@ -59,6 +62,11 @@ impl AdminClients {
             settings: settings.clone(),
             made: Instant::now(),
             clients: Arc::downgrade(&clients),
+        });
+        let kept = clients.clone();
+        _ = crate::threads::spawn("close", move || {
+            std::thread::sleep(KEPT_OPEN_FOR);
+            drop(kept);
         });
         Ok(clients)
     }

@@ -189,11 +189,7 @@ impl<'a> Prober<'a> {
         let (settings, last_read) = (&self.settings.source, &progress.source.address);
         let address = settings.addresses_from(Some(last_read))[0];
         let server = Server::open(address, &settings.credentials).await?;
-        let source = MysqlServer {
-            address,
-            credentials: &settings.credentials,
-            facts: server.facts.clone(),
-        };
+        let source = MysqlServer::known(address, &settings.credentials, server.facts.clone());
         if !is_ours(&source) {
             server.close().await;
             return Err(SourceError::interrupted("another server answers"));

@@ -35,6 +35,11 @@ impl Connection {
         _ = self.packets.send_command(&[COM_QUIT]).await;
     }
 
+    /// As `close`, for code that cannot wait.
+    pub fn close_now(self) {
+        self.packets.send_last(&[COM_QUIT]);
+    }
+
     pub async fn query(&mut self, sql: &str) -> Result<Vec<Row>> {
         self.query_bytes(sql.as_bytes()).await
     }

@@ -1,15 +1,11 @@
 //! A connection on which the server sends its log.
 
-use std::io;
-
 use mysql_common::packets::{BinlogDumpFlags, ComBinlogDump, ComRegisterSlave};
 
-use super::connection::{Connection, field};
 use super::error::{ACCESS_DENIED, PRIVILEGE_NEEDED};
 use super::login::serialized;
 use super::packet::Packets;
-use super::server::identity_expression;
-use super::{Address, Credentials, MysqlError, Result, ServerFacts};
+use super::{MysqlError, Result, Server};
 use towpath_core::binlog::encode_gtid_set;
 use towpath_core::model::{FIRST_EVENT_OFFSET, GtidSet, LogFile};
 
@@ -50,18 +46,11 @@ impl Dump {
     /// With `replica`, the dump registers and waits for new events. Without it, the dump ends at the end of the log and
     /// disconnects no other replica.
     pub async fn open(
-        address: &Address,
-        credentials: &Credentials,
-        expected: &ServerFacts,
+        server: Server,
         start: DumpStart<'_>,
         replica: Option<&Replica>,
     ) -> Result<Self> {
-        let mut connection = Connection::open(address, credentials).await?;
-        let mariadb = expected.version.is_mariadb();
-        let identity = format!("SELECT {}", identity_expression(expected.version));
-        if field::<String>(&connection.query_row(&identity).await?, 0)? != expected.identity {
-            return Err(io::Error::other("another server now answers at this address").into());
-        }
+        let (mut connection, mariadb) = (server.connection, server.facts.version.is_mariadb());
         connection.query(SESSION).await?;
         if !mariadb {
             connection.query(SET_WRITE_TIMEOUT).await?;

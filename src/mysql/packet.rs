@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use super::{MysqlError, Result};
@@ -75,6 +76,13 @@ impl Packets {
     pub async fn send_command(&mut self, payload: &[u8]) -> Result<()> {
         self.sequence = 0;
         self.send(payload).await
+    }
+
+    /// Sends a short command if the socket takes it at once, and hangs up.
+    pub fn send_last(mut self, payload: &[u8]) {
+        let mut framed = Vec::new();
+        frame(payload, &mut 0, &mut framed);
+        _ = self.socket.write_all(&framed).now_or_never();
     }
 
     pub async fn send(&mut self, payload: &[u8]) -> Result<()> {

@@ -86,7 +86,8 @@ impl Server {
         let file = (self.log_end().await).map_or(LogFile::of_copy("none"), |end| end.position.file);
         let start = DumpStart::Offset(&file, FIRST_EVENT_OFFSET as u32);
         let first_answer = async {
-            let mut dump = Dump::open(address, credentials, &self.facts, start, None).await?;
+            let server = Self::open_any(address, credentials).await?;
+            let mut dump = Dump::open(server, start, None).await?;
             while dump.buffered()?.is_none() {
                 dump.fill().await?;
             }

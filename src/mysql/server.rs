@@ -82,7 +82,7 @@ fn id_in(identity: &str) -> &str {
 }
 
 /// The SQL for `ServerFacts::identity`.
-pub(super) fn identity_expression(version: ServerVersion) -> &'static str {
+fn identity_expression(version: ServerVersion) -> &'static str {
     match version.is_mariadb() {
         true => "CONCAT(@@GLOBAL.server_id, '@', @@hostname, ':', @@port)",
         false => "CONCAT(@@server_uuid, '@', @@hostname, ':', @@port)",
@@ -135,7 +135,7 @@ impl LogListing {
     }
 }
 
-/// A connection for a few queries. Do not keep it, because idle connections time out.
+/// A connection for a few queries. Do not keep it long, because idle connections time out.
 pub struct Server {
     pub(super) connection: Connection,
     pub facts: ServerFacts,
@@ -202,6 +202,10 @@ impl Server {
 
     pub async fn close(self) {
         self.connection.close().await;
+    }
+
+    pub fn close_now(self) {
+        self.connection.close_now();
     }
 
     pub async fn query(&mut self, sql: &str) -> Result<Vec<Row>> {

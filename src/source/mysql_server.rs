@@ -1,6 +1,11 @@
-//! A real MySQL or MariaDB server as a `LogServer`. Each call opens a connection, because idle ones time out.
+//! A real MySQL or MariaDB server as a `LogServer`.
+//!
+//! A start asks several questions in a row, and a login takes many round trips. So calls that follow each other closely
+//! share a connection. Any other call opens its own, because idle connections time out.
 
+use std::cell::Cell;
 use std::io;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
@@ -11,6 +16,8 @@ use crate::mysql::{
 };
 use towpath_core::model::{GtidSet, LogFile, Position};
 use towpath_core::schema::Catalog;
+
+const REUSED_WITHIN: Duration = Duration::from_secs(1);
 
 pub struct Network;
 
@@ -29,6 +36,23 @@ pub struct MysqlServer<'a> {
     pub address: &'a Address,
     pub credentials: &'a Credentials,
     pub facts: ServerFacts,
+    idle: Cell<Option<Idle>>,
+    /// False once the next call may be far away.
+    keeps_connection: Cell<bool>,
+}
+
+/// A connection that waits for the next call.
+struct Idle {
+    server: Server,
+    since: Instant,
+}
+
+impl Drop for MysqlServer<'_> {
+    fn drop(&mut self) {
+        if let Some(idle) = self.idle.take() {
+            idle.server.close_now();
+        }
+    }
 }
 
 impl<'a> MysqlServer<'a> {
@@ -38,16 +62,38 @@ impl<'a> MysqlServer<'a> {
         credentials: &'a Credentials,
     ) -> Result<Self, MysqlError> {
         let server = Server::open(address, credentials).await?;
-        let facts = server.facts.clone();
-        server.close().await;
-        Ok(Self {
+        let this = Self::known(address, credentials, server.facts.clone());
+        this.keeps_connection.set(true);
+        this.put_back(server);
+        Ok(this)
+    }
+
+    /// For a server that is asked only now and then.
+    pub fn known(address: &'a Address, credentials: &'a Credentials, facts: ServerFacts) -> Self {
+        Self {
             address,
             credentials,
             facts,
-        })
+            idle: Cell::new(None),
+            keeps_connection: Cell::new(false),
+        }
+    }
+
+    fn put_back(&self, server: Server) {
+        let since = Instant::now();
+        let unwanted = match self.keeps_connection.get() {
+            true => (self.idle.replace(Some(Idle { server, since }))).map(|it| it.server),
+            false => Some(server),
+        };
+        unwanted.into_iter().for_each(Server::close_now);
     }
 
     async fn open(&self) -> Result<Server, MysqlError> {
+        match self.idle.take() {
+            Some(idle) if idle.since.elapsed() < REUSED_WITHIN => return Ok(idle.server),
+            Some(idle) => idle.server.close_now(),
+            None => {}
+        }
         let server = Server::open(self.address, self.credentials).await?;
         if server.facts.identity != self.facts.identity {
             return Err(io::Error::other("another server now answers at this address").into());
@@ -61,7 +107,7 @@ impl<'a> MysqlServer<'a> {
     ) -> Result<T, MysqlError> {
         let mut server = self.open().await?;
         let answer = question(&mut server).await?;
-        server.close().await;
+        self.put_back(server);
         Ok(answer)
     }
 }
@@ -135,8 +181,11 @@ impl LogServer for MysqlServer<'_> {
         start: DumpStart<'_>,
         replica: Option<&Replica>,
     ) -> Result<Box<dyn EventReader>, MysqlError> {
-        let dump = Dump::open(self.address, self.credentials, &self.facts, start, replica);
-        Ok(Box::new(dump.await?))
+        if replica.is_some() {
+            self.keeps_connection.set(false);
+        }
+        let server = self.open().await?;
+        Ok(Box::new(Dump::open(server, start, replica).await?))
     }
 }
 

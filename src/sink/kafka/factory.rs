@@ -1,6 +1,5 @@
 //! The `kafka://` sink, as the rest of towpath sees it.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use crate::preflight::Preflight;
 use crate::sink::records::RecordSink;
 use crate::sink::{Capabilities, OpenSink, Result, SinkFactory, SinkSettings, SinkStart, Survey};
 use crate::state::store::TopicSession;
-use crate::threads::{close_in_background, unblock};
+use crate::threads::unblock;
 use towpath_core::model::Table;
 
 pub struct KafkaFactory<'a> {
@@ -22,8 +21,6 @@ pub struct KafkaFactory<'a> {
     kafka: &'a KafkaSettings,
     /// Under exactly-once delivery, records go through the producer that commits the checkpoint.
     transactions: Option<Rc<TopicSession<'a>>>,
-    /// The survey's. It is kept until the producer has taken over its connections.
-    admin: Cell<Option<Admin>>,
 }
 
 impl<'a> KafkaFactory<'a> {
@@ -36,14 +33,7 @@ impl<'a> KafkaFactory<'a> {
             settings,
             kafka,
             transactions,
-            admin: Cell::new(None),
         }
-    }
-}
-
-impl Drop for KafkaFactory<'_> {
-    fn drop(&mut self) {
-        self.admin.take().into_iter().for_each(close_in_background);
     }
 }
 
@@ -66,19 +56,12 @@ impl SinkFactory for KafkaFactory<'_> {
         // The supervisor reports an error in the routing next.
         let topics = crate::logging::quietly(|| self.settings.output.topics(followed));
         let (kafka, topics) = (self.kafka.clone(), topics.unwrap_or_default());
-        let ask = move || -> Result<_> {
-            let admin = Admin::shared(&kafka, None)?;
-            Ok((survey(&admin, &kafka, &topics, looks_for_records)?, admin))
-        };
-        let (survey, admin) = unblock(ask).await?;
-        self.admin.set(Some(admin));
-        Ok(survey)
+        let ask = move || survey(&Admin::shared(&kafka, None)?, &kafka, &topics, looks_for_records);
+        Ok(unblock(ask).await?)
     }
 
     fn open(&self, start: SinkStart) -> Result<OpenSink> {
-        let admin = self.admin.take();
         if let Some(store) = &self.transactions {
-            admin.into_iter().for_each(close_in_background);
             let producer = store.take_producer()?;
             return Ok(RecordSink::opener(self.settings, start, |_, _| {
                 Ok(producer)
@@ -89,9 +72,7 @@ impl SinkFactory for KafkaFactory<'_> {
             self.settings,
             start,
             move |settings, acknowledged| {
-                let producer = KafkaProducer::connect(&kafka, settings, acknowledged, None);
-                admin.into_iter().for_each(close_in_background);
-                producer
+                KafkaProducer::connect(&kafka, settings, acknowledged, None)
             },
         ))
     }

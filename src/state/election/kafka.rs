@@ -159,7 +159,7 @@ fn take_part(
     lease: &Lease,
     requests: &mpsc::Receiver<Confirmation>,
 ) -> Result<(), BrokerError> {
-    Admin::briefly(kafka, Some(lease.clone()), |admin| topic.prepare(admin))?;
+    topic.prepare(&Admin::shared(kafka, Some(lease.clone()))?)?;
     let context = Member {
         reports: Context::new(kafka, Some(lease.clone())),
         membership: membership.clone(),

@@ -69,7 +69,7 @@ impl StateTopic {
         async {
             unblock(move || {
                 Ok(Presence::of(
-                    &Admin::connect(&kafka, None)?.metadata(&name)?,
+                    &Admin::shared(&kafka, None)?.metadata(&name)?,
                 ))
             })
             .await
