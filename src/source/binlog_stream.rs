@@ -114,7 +114,7 @@ impl BinlogStream {
                     }
                     return Ok(match self.skip_if_read(cursor, &group) {
                         true => Step::Moved,
-                        false => Step::Transaction(Box::new(group)),
+                        false => Step::Transaction(group),
                     });
                 }
                 Err(AssemblyError::Damaged(cause)) => return Err(damaged_here(cause)),

@@ -56,7 +56,14 @@ impl SinkFactory for KafkaFactory<'_> {
         // The supervisor reports an error in the routing next.
         let topics = crate::logging::quietly(|| self.settings.output.topics(followed));
         let (kafka, topics) = (self.kafka.clone(), topics.unwrap_or_default());
-        let ask = move || survey(&Admin::shared(&kafka, None)?, &kafka, &topics, looks_for_records);
+        let ask = move || {
+            survey(
+                &Admin::shared(&kafka, None)?,
+                &kafka,
+                &topics,
+                looks_for_records,
+            )
+        };
         Ok(unblock(ask).await?)
     }
 

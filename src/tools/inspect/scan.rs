@@ -228,7 +228,7 @@ impl State {
                 if let (Some(executed), Some(gtid)) = (executed, &group.transaction.gtid) {
                     executed.insert(gtid);
                 }
-                return Ok(Some((group, open)));
+                return Ok(Some((*group, open)));
             }
             Ok(None) if self.assembler.is_between_transactions() => {}
             Ok(None) => self.open = Some(open),

@@ -38,7 +38,7 @@ pub fn events(input: &[u8]) -> usize {
             break;
         };
         if let Some(group) = ended {
-            read_back(group);
+            read_back(*group);
             groups += 1;
         }
     }

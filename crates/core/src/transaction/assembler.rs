@@ -32,7 +32,8 @@ pub enum AssemblyError {
 }
 
 struct Open {
-    group: Group,
+    /// It is large, and is handed on through several calls.
+    group: Box<Group>,
     /// After BEGIN, a statement no longer ends the group.
     in_transaction: bool,
     is_tentative_alter: bool,
@@ -51,7 +52,7 @@ pub struct Assembler {
     open: Option<Open>,
 }
 
-type Step = Result<Option<Group>, AssemblyError>;
+type Step = Result<Option<Box<Group>>, AssemblyError>;
 
 impl Assembler {
     pub fn new(selection: Selection, spill: Spill) -> Self {
@@ -78,17 +79,17 @@ impl Assembler {
 
     /// Takes the event that `framer` has just accepted, and returns the group that it ends.
     pub fn accept(&mut self, event: &Event<'_>, framer: &Framer) -> Step {
-        let ended = match event.header.kind {
+        let mut ended = match event.header.kind {
             kind::TRANSACTION_PAYLOAD => self.accept_compressed(event, framer)?,
             _ => self.accept_plain(event, framer)?,
         };
-        Ok(ended.map(|group| Group {
-            fingerprint: Some(EventFingerprint {
+        if let Some(group) = &mut ended {
+            group.fingerprint = Some(EventFingerprint {
                 offset: event.offset,
                 crc32: event.fingerprint(),
-            }),
-            ..group
-        }))
+            });
+        }
+        Ok(ended)
     }
 
     fn accept_compressed(&mut self, outer: &Event<'_>, framer: &Framer) -> Step {
@@ -244,7 +245,8 @@ impl Assembler {
             group.events = EventBuffer::default();
             group.table_maps.clear();
         }
-        Ok(Some(Group { outcome, ..group }))
+        group.outcome = outcome;
+        Ok(Some(group))
     }
 
     fn discard_unfinished(&mut self) {
@@ -289,7 +291,7 @@ impl Open {
             copy: None,
         };
         Self {
-            group: Group {
+            group: Box::new(Group {
                 transaction,
                 outcome: Outcome::Commit,
                 ddl: Vec::new(),
@@ -300,7 +302,7 @@ impl Open {
                 other_statements: None,
                 redefined: Vec::new(),
                 fingerprint: None,
-            },
+            }),
             in_transaction: opening.begins_transaction,
             is_tentative_alter: opening.is_tentative_alter,
             xa_id: None,

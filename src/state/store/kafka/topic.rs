@@ -67,12 +67,7 @@ impl StateTopic {
     ) -> impl Future<Output = Result<Presence, BrokerError>> + use<> {
         let (kafka, name) = (kafka.clone(), self.name.clone());
         async {
-            unblock(move || {
-                Ok(Presence::of(
-                    &Admin::shared(&kafka, None)?.metadata(&name)?,
-                ))
-            })
-            .await
+            unblock(move || Ok(Presence::of(&Admin::shared(&kafka, None)?.metadata(&name)?))).await
         }
     }
 
