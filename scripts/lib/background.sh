@@ -1,8 +1,10 @@
 # shellcheck shell=bash
-# `up` and `down`: one MySQL and one Kafka that outlive the script.
+# `up`, `sql` and `down`: one MySQL and one Kafka that outlive the script.
 # Each has a directory in the stack's, holding its data, `log`, `port` and `process`.
 
 readonly STACK_MYSQL=mysql-8.4
+# For a machine that has no way to get MySQL.
+readonly STACK_FALLBACK=mariadb
 
 # One stack per checkout, so that `down` in one leaves another's running.
 default_stack_dir() {
@@ -61,22 +63,51 @@ await() {
     fi
 }
 
+# Prints the stack's database server: the one that it has, or else the one that can be fetched.
+stack_database() {
+    if [[ -d $stack/$STACK_FALLBACK ]]; then
+        echo "$STACK_FALLBACK"
+    elif [[ -e $CACHE/$STACK_MYSQL/ready ]] || conda_program >/dev/null || mysql_installed "$STACK_MYSQL" >/dev/null; then
+        echo "$STACK_MYSQL"
+    else
+        say "using MariaDB, because fetching MySQL needs micromamba, mamba or conda"
+        echo "$STACK_FALLBACK"
+    fi
+}
+
 stack_up() {
-    fetch "$STACK_MYSQL"
-    fetch kafka
+    local database options=()
     lock_stack
-    launch "$STACK_MYSQL" --gtid-mode=ON --enforce-gtid-consistency=ON
+    database=$(stack_database)
+    # MariaDB always has GTIDs.
+    [[ $database == mariadb ]] || options=(--gtid-mode=ON --enforce-gtid-consistency=ON)
+    fetch "$database"
+    fetch kafka
+    launch "$database" "${options[@]}"
     launch kafka
-    await "$STACK_MYSQL"
+    await "$database"
     await kafka
-    echo "TOWPATH_SOURCE=mysql://root@127.0.0.1:$(<"$stack/$STACK_MYSQL/port")"
+    echo "TOWPATH_SOURCE=mysql://root@127.0.0.1:$(<"$stack/$database/port")"
     echo "TOWPATH_SINK=kafka://127.0.0.1:$(<"$stack/kafka/port")"
+}
+
+# stack_sql [ARG...]
+stack_sql() {
+    local database
+    lock_stack
+    # A client may stay open for long, and must not hold up `down`.
+    exec 8>&-
+    for database in "$STACK_MYSQL" "$STACK_FALLBACK"; do
+        is_stopped "$database" ||
+            mysql_tool "$database" mysql --host=127.0.0.1 "--port=$(<"$stack/$database/port")" --user=root "$@"
+    done
+    die "no database server is running; run 'scripts/stack up' first"
 }
 
 stack_down() {
     local server pid
     lock_stack
-    for server in "$STACK_MYSQL" kafka; do
+    for server in "$STACK_MYSQL" "$STACK_FALLBACK" kafka; do
         [[ -e $stack/$server/process ]] || continue
         # The data is about to be deleted, so an orderly shutdown would only take longer.
         if pid=$(recorded_pid "$server"); then kill -KILL "$pid" 2>/dev/null || true; fi

@@ -21,7 +21,7 @@ canal_fetch() {
 
 # canal_fetch_jars NAME ARTIFACT VERSION
 canal_fetch_jars() {
-    require javac "a JDK, 17 or later (Debian and Ubuntu: apt-get install default-jdk-headless)"
+    require_java javac
     local artifact
     for artifact in "$2" canal.protocol; do
         cat <<POM
@@ -40,5 +40,6 @@ canal_serve() {
 # canal_tool NAME PROGRAM [ARG...]
 canal_tool() {
     if [[ $1 == canal-python ]]; then exec "$CACHE/$1/venv/bin/$2" "${@:3}"; fi
+    require_java javac
     CLASSPATH="$CACHE/$1/libs/*" exec "${@:2}"
 }

@@ -31,6 +31,40 @@ quietly() {
     return 1
 }
 
+# Prints the name of a program that can install from conda-forge.
+conda_program() {
+    local conda
+    for conda in micromamba mamba conda; do
+        have "$conda" && echo "$conda" && return
+    done
+    return 1
+}
+
+# conda_install PREFIX PACKAGE...
+conda_install() {
+    local conda
+    conda=$(conda_program)
+    quietly "$conda" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}" ||
+        die "$conda could not install ${*:2} from conda-forge"
+}
+
+# fetch_once DIR COMMAND...: the command fills DIR. Without the `ready` mark, a fetch was interrupted and starts again.
+fetch_once() {
+    local home=$1
+    [[ ! -e $home/ready ]] || return 0
+    require flock "the util-linux package"
+    mkdir -p "${home%/*}"
+    (
+        flock 9
+        [[ ! -e $home/ready ]] || exit 0
+        say "fetching ${home##*/} into $home"
+        rm -rf "$home"
+        mkdir "$home"
+        "${@:2}" >&2 </dev/null 9>&-
+        touch "$home/ready"
+    ) 9>"$home.lock"
+}
+
 # wait_until SECONDS COMMAND...: fails if the command has not succeeded in time.
 wait_until() {
     local deadline=$((SECONDS + $1))

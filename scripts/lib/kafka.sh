@@ -5,7 +5,6 @@ readonly KAFKA_VERSION=4.1.1
 
 kafka_fetch() {
     local home=$CACHE/kafka
-    require_java
     maven_fetch kafka <<POM
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>$KAFKA_VERSION</version></dependency>
     <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-tools</artifactId><version>$KAFKA_VERSION</version></dependency>
@@ -14,14 +13,6 @@ POM
     kafka_properties "$home/template" 9092 9093 >"$home/format.properties"
     quietly kafka_tool kafka kafka.tools.StorageTool format --config "$home/format.properties" \
         --cluster-id "$(kafka_cluster_id)" || die "could not format Kafka's storage"
-}
-
-require_java() {
-    local remedy="Java 17 or later (Debian and Ubuntu: apt-get install openjdk-17-jre-headless)"
-    require java "$remedy"
-    if [[ ! $(java -version 2>&1) =~ version\ \"([0-9]+) ]] || ((BASH_REMATCH[1] < 17)); then
-        die "this Java is too old for Kafka; install $remedy"
-    fi
 }
 
 # Sixteen random bytes in URL-safe base64. The first is fixed, since an id may not start with a dash.
@@ -89,6 +80,7 @@ kafka_serve() {
 # kafka_tool kafka CLASS [ARG...]: tuned for a quick start. KAFKA_OPTS adds JVM options, which override.
 kafka_tool() {
     local overrides
+    require_java
     read -ra overrides <<<"${KAFKA_OPTS:-}"
     exec java -Xms128m -Xmx768m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
         -Djava.net.preferIPv4Stack=true -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \

@@ -4,7 +4,7 @@
 # maven_fetch NAME: reads <dependency> elements, and copies them, what they need and a logger into $CACHE/NAME/libs.
 maven_fetch() {
     local home=$CACHE/$1
-    require mvn "Maven (Debian and Ubuntu: apt-get install maven)"
+    require_java mvn
     cat >"$home/pom.xml" <<POM
 <project>
   <modelVersion>4.0.0</modelVersion>

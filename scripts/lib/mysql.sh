@@ -32,16 +32,11 @@ mysql_installed() {
 }
 
 mysql_from_conda() {
-    local server=$1 conda packages
+    local server=$1 packages
     read -ra packages <<<"${CONDA_PACKAGES[$server]}"
-    for conda in micromamba mamba conda; do
-        have "$conda" || continue
-        quietly "$conda" create --yes --quiet --prefix "$CACHE/$server/prefix" \
-            --override-channels --channel conda-forge "${packages[@]}" ||
-            die "$conda could not install ${packages[*]} from conda-forge"
-        return
-    done
-    die "$server is not installed; install micromamba (or mamba or conda) to have it fetched, or put its mysqld on PATH"
+    conda_program >/dev/null ||
+        die "$server is not installed; install micromamba (or mamba or conda) to have it fetched, or put its mysqld on PATH"
+    conda_install "$CACHE/$server/prefix" "${packages[@]}"
 }
 
 # Unpacking the packages, instead of installing them, needs no root and starts no service.

@@ -5,8 +5,7 @@ readonly APICURIO_VERSION=2.3.1.Final
 
 registry_fetch() {
     local home=$CACHE/registry
-    require_java
-    require mvn "Maven (Debian and Ubuntu: apt-get install maven)"
+    require_java mvn
     cd "$home" || return
     quietly mvn --batch-mode --quiet "-Dartifact=io.apicurio:apicurio-registry-app:$APICURIO_VERSION:tar.gz:all" \
         "-DoutputDirectory=$home" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy ||
@@ -17,6 +16,7 @@ registry_fetch() {
 
 # registry_serve registry DIR PORT: tuned for a quick start. It forgets its schemas when it stops.
 registry_serve() {
+    require_java
     cd "$2" || return
     exec java -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Djava.net.preferIPv4Stack=true \
         -Dquarkus.http.host=127.0.0.1 "-Dquarkus.http.port=$3" \

@@ -9,7 +9,6 @@ fetch_plugin() {
     local pom=$REHEARSAL/$1-plugin.xml home
     home=$REHEARSAL_CACHE/connect-$1-$(cksum <"$pom" | cut -d' ' -f1)
     if [[ ! -e $home/ready ]]; then
-        require mvn "Maven (Debian and Ubuntu: apt-get install maven)"
         say "fetching Debezium's $1 connector into $home"
         quietly mvn --batch-mode --quiet --file "$pom" -DincludeScope=runtime "-DoutputDirectory=$home/plugins/$1" \
             org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies ||

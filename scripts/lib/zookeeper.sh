@@ -4,7 +4,6 @@
 readonly ZOOKEEPER_VERSION=3.9.3
 
 zookeeper_fetch() {
-    require_java
     # Its own POM does not bring the last three, which the server and the shell need.
     maven_fetch zookeeper <<POM
     <dependency>
@@ -33,6 +32,7 @@ zookeeper_serve() {
 
 # zookeeper_tool zookeeper CLASS [ARG...]: tuned for a quick start. Of its info lines, only the server's last is kept.
 zookeeper_tool() {
+    require_java
     exec java -Xms32m -Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
         -Djava.net.preferIPv4Stack=true -Dzookeeper.jmx.log4j.disable=true -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
         -Dorg.slf4j.simpleLogger.log.org.apache.zookeeper.server.ContainerManager=info \
