@@ -17,6 +17,7 @@ mod memory;
 mod monitor;
 mod mysql;
 mod preflight;
+mod process;
 mod progress;
 mod retry;
 mod schema_registry;

@@ -12,10 +12,10 @@ const KEEPS_FREED_PIPELINES: usize = 32;
 
 static DIVISOR: AtomicUsize = AtomicUsize::new(1);
 
-/// Call this once, before any pipeline starts.
+/// Call this before pipelines start. The sizes never grow again, because a queue that exists could not take more.
 pub fn divide_among(pipelines: usize) {
     let divisor = pipelines.div_ceil(FULL_SIZE_PIPELINES);
-    DIVISOR.store(divisor.clamp(1, MAX_DIVISOR), Relaxed);
+    DIVISOR.fetch_max(divisor.clamp(1, MAX_DIVISOR), Relaxed);
     if pipelines > KEEPS_FREED_PIPELINES {
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tracing::Span;
 
-use crate::error_code::ErrorCode;
+use crate::error_code::{CodedError, ErrorCode};
 use crate::retry::FailureLog;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -29,6 +29,26 @@ pub fn explain(error: io::Error) -> io::Error {
         "cannot start a thread: {error}; raise the limit on tasks (TasksMax under systemd, a container's limit on \
          PIDs, or `ulimit -u`)"
     ))
+}
+
+/// An async runtime for one thread.
+pub fn runtime() -> Result<tokio::runtime::Runtime, CodedError> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    runtime.map_err(|error| {
+        let why = format!("cannot start: {error}; check the limit on open files");
+        ErrorCode::ResourceLimit.error(why)
+    })
+}
+
+pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, CodedError> {
+    let runtime = runtime()?;
+    // Unboxed, a large future is copied several times on the stack, and those pages stay in use.
+    let outcome = runtime.block_on(Box::pin(work));
+    // A name lookup that hangs must not delay the exit.
+    runtime.shutdown_background();
+    Ok(outcome)
 }
 
 /// For clients that are slow to close. If no thread can be started, they close here.

@@ -82,7 +82,21 @@ pub struct Settings {
     pub busy_threads: u32,
 }
 
+/// The settings that can change while a table is being copied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Throttle {
+    pub rows_per_second: Option<NonZeroU32>,
+    pub busy_threads: u32,
+}
+
 impl Settings {
+    pub fn throttle(&self) -> Throttle {
+        Throttle {
+            rows_per_second: self.rows_per_second,
+            busy_threads: self.busy_threads,
+        }
+    }
+
     /// Leaves room for the pipeline's other connections, if the account may have only so many.
     pub fn within(mut self, max_user_connections: Option<usize>) -> Self {
         if let Some(most) = max_user_connections {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Settings;
 use super::reader::{Limit, MAX_ROWS};
+use super::{Settings, Throttle};
 
 const FIRST_ROWS: usize = 1000;
 const MAX_KEYS: usize = 500;
@@ -25,6 +25,8 @@ pub struct Pace {
     /// The wait after each read while the source is busy or failing. Otherwise zero.
     pause: Duration,
     pub not_before: Instant,
+    /// When the throttle last changed.
+    throttled_at: Option<Instant>,
 }
 
 impl Pace {
@@ -36,6 +38,16 @@ impl Pace {
             has_huge_rows: false,
             pause: Duration::ZERO,
             not_before: Instant::now(),
+            throttled_at: None,
+        }
+    }
+
+    pub fn set_throttle(&mut self, throttle: Throttle) {
+        if throttle != self.settings.throttle() {
+            self.settings.rows_per_second = throttle.rows_per_second;
+            self.settings.busy_threads = throttle.busy_threads;
+            self.not_before = Instant::now();
+            self.throttled_at = Some(self.not_before);
         }
     }
 
@@ -103,7 +115,9 @@ impl Pace {
 
     /// Reads that overlap are paid for one after another, so the rate limit applies to their sum.
     pub fn record_rows(&mut self, rows: usize, started: Instant) {
-        if let Some(rate) = self.settings.rows_per_second {
+        // A read that was sized for an earlier, higher limit would stop the copy for a long time.
+        let is_current = self.throttled_at.is_none_or(|change| started >= change);
+        if let Some(rate) = self.settings.rows_per_second.filter(|_| is_current) {
             let cost = Duration::from_secs_f64(rows as f64 / f64::from(rate.get()));
             self.not_before = self.not_before.max(started) + cost;
         }

@@ -89,32 +89,58 @@ pub fn values(matches: &ArgMatches) -> Result<Values> {
     }
 }
 
-/// Reads the settings of each file, with flags and variables on top. With several files, `--name` selects one of them.
+/// As `read_all`, and also sets up the log.
 pub fn all_values(matches: &ArgMatches) -> Result<Vec<Values>> {
     // Set up logging before the files are read, so that an error in a file is logged in the requested format.
-    let variable = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
-    let early = [keys::LOG_FORMAT.variable(), keys::NAME.variable()];
-    let early = early.map(|name| variable(&name).map(|value| (name.into(), value)));
-    let overall = gather(matches, None, early.into_iter().flatten())?;
-    let chosen = overall.text(&keys::NAME);
-    logging::use_format(config::process_setting(&[overall], &keys::LOG_FORMAT)?);
+    let overall = [without_files(matches)?];
+    logging::use_format(config::process_setting(&overall, &keys::LOG_FORMAT)?);
+    let all = read_all(matches)?;
+    set_up_logging(&all).map(|()| all)
+}
 
-    let paths: Vec<PathBuf> = match matches.get_many("config") {
-        Some(paths) => paths.cloned().collect(),
-        None => Vec::from_iter(variable("TOWPATH_CONFIG").map(PathBuf::from)),
-    };
+pub fn set_up_logging(all: &[Values]) -> Result<()> {
+    logging::use_format(config::process_setting(all, &keys::LOG_FORMAT)?);
+    logging::use_level(config::process_setting(all, &keys::LOG_LEVEL)?);
+    Ok(())
+}
+
+/// Reads the settings of each file, with flags and variables on top. With several files, `--name` selects one of them.
+pub fn read_all(matches: &ArgMatches) -> Result<Vec<Values>> {
+    let (paths, chosen) = (
+        config_paths(matches),
+        without_files(matches)?.text(&keys::NAME),
+    );
     let mut files = config::config_files(&paths)?;
     if let Some(name) = chosen.filter(|_| files.len() > 1 || files != paths) {
         files = named(files, &name)?;
     }
-    let values = |file| gather(matches, file, std::env::vars_os());
-    let all = match &files[..] {
-        [] => vec![values(None)?],
-        files => (files.iter().map(|file| values(Some(file)))).collect::<Result<_, _>>()?,
-    };
-    logging::use_format(config::process_setting(&all, &keys::LOG_FORMAT)?);
-    logging::use_level(config::process_setting(&all, &keys::LOG_LEVEL)?);
-    Ok(all)
+    match &files[..] {
+        [] => Ok(vec![read_one(matches, None)?]),
+        files => (files.iter().map(|file| read_one(matches, Some(file)))).collect(),
+    }
+}
+
+pub fn read_one(matches: &ArgMatches, file: Option<&Path>) -> Result<Values> {
+    gather(matches, file, std::env::vars_os())
+}
+
+/// The files and directories of `--config`.
+pub fn config_paths(matches: &ArgMatches) -> Vec<PathBuf> {
+    match matches.get_many("config") {
+        Some(paths) => paths.cloned().collect(),
+        None => Vec::from_iter(variable("TOWPATH_CONFIG").map(PathBuf::from)),
+    }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The flags, and the variables that are needed before any file is read.
+fn without_files(matches: &ArgMatches) -> Result<Values> {
+    let early = [keys::LOG_FORMAT.variable(), keys::NAME.variable()];
+    let early = early.map(|name| variable(&name).map(|value| (name.into(), value)));
+    gather(matches, None, early.into_iter().flatten())
 }
 
 fn named(files: Vec<PathBuf>, name: &str) -> Result<Vec<PathBuf>> {

@@ -36,6 +36,7 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         None => BackfillCommand::Cancel,
     };
     let values = arguments::values(matches)?;
+    super::throttle::pass_on(matches, &values)?;
     let directory = config::state_directory(&values)?;
     let request = Request::Backfill(command.clone());
     let is_running = block_on(async {

@@ -4,7 +4,7 @@ use clap::{ArgMatches, Command};
 use serde_json::json;
 
 use super::arguments::{self, switch};
-use super::{Result, block_on, fault, print, print_json};
+use super::{Result, block_on, fault, print, print_json, unused_flags};
 use crate::config::{self, keys};
 use crate::error_code::ErrorCode;
 use crate::escape;
@@ -29,6 +29,7 @@ pub fn command() -> Command {
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let values = arguments::all_values(matches)?;
     let pipelines = config::all_pipelines(&values)?;
+    unused_flags::warn(matches, &values, "check", unused_flags::by_run);
     // A process that is running has the port itself.
     let is_running = (pipelines.iter()).any(|one| StateDirectory::is_in_use(&one.state_directory));
     let mut listen = config::process_setting(&values, &keys::LISTEN)?.filter(|_| !is_running);

@@ -1,4 +1,4 @@
-//! What every subcommand needs in order to run: an async runtime, stdout, and a way to fail.
+//! What every subcommand needs in order to run: stdout, and a way to fail.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -25,6 +25,12 @@ impl From<ConfigError> for Failure {
     }
 }
 
+impl From<CodedError> for Failure {
+    fn from(error: CodedError) -> Self {
+        Self::Fault(error)
+    }
+}
+
 pub fn fault(error: impl Coded) -> Failure {
     Failure::Fault(CodedError::of(error))
 }
@@ -37,26 +43,6 @@ pub fn usage(message: impl Display) -> Failure {
 /// For a thread, a signal or a socket that the system does not give.
 pub fn no_resources(error: impl Display) -> Failure {
     fault(ErrorCode::ResourceLimit.error(error))
-}
-
-pub fn runtime() -> Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(|error| {
-            no_resources(format!(
-                "cannot start: {error}; check the limit on open files"
-            ))
-        })
-}
-
-pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let runtime = runtime()?;
-    // Unboxed, a large future is copied several times on the stack, and those pages stay in use.
-    let outcome = runtime.block_on(Box::pin(work));
-    // A name lookup that hangs must not delay the exit.
-    runtime.shutdown_background();
-    Ok(outcome)
 }
 
 /// A closed pipe is not an error: a reader such as `head` closes it when it has read enough.

@@ -14,19 +14,21 @@ mod logging;
 mod open_files;
 mod pause;
 mod position;
+mod reload;
 mod replay;
 mod retire;
 mod run;
 mod status;
+mod throttle;
+mod unused_flags;
 mod verify;
 
 use clap::{ArgMatches, Command};
 
-use execution::{
-    Failure, Result, block_on, fault, no_resources, print, print_json, runtime, usage,
-};
+use execution::{Failure, Result, fault, no_resources, print, print_json, usage};
 
 use crate::error_code::ErrorCode;
+use crate::threads::{block_on, runtime};
 
 const EXAMPLES: &str = "Examples:
   towpath run --source mysql://cdc@db.internal --sink kafka://kafka:9092
@@ -45,8 +47,9 @@ fn command() -> Command {
 
 type Execute = fn(&ArgMatches) -> Result<()>;
 
-fn subcommands() -> [(Command, Execute); 13] {
+fn subcommands() -> [(Command, Execute); 15] {
     let [pause, resume] = pause::commands();
+    let [reload, restart] = reload::commands();
     let complete = |matches: &ArgMatches| completions::execute(matches, command());
     [
         (run::command(), run::execute),
@@ -55,6 +58,8 @@ fn subcommands() -> [(Command, Execute); 13] {
         (replay::command(), replay::execute),
         (pause, pause::pause),
         (resume, pause::resume),
+        (reload, reload::reload),
+        (restart, reload::restart),
         (inspect::command(), inspect::execute),
         (backfill::command(), backfill::execute),
         (retire::command(), retire::execute),
@@ -75,6 +80,7 @@ pub fn main() -> ! {
 }
 
 fn execute() -> i32 {
+    run::survive_early_hangups();
     logging::start();
     // The usual soft limit of 1,024 is too low for a few dozen pipelines. `run` checks what it has got.
     _ = rlimit::increase_nofile_limit(u64::MAX);

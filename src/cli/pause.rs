@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Command};
 
-use super::{Result, arguments, block_on, fault, print};
+use super::{Result, arguments, block_on, fault, print, unused_flags};
 use crate::config::{self, keys};
 use crate::error_code::ErrorCode;
 use crate::monitor::State;
@@ -42,6 +42,8 @@ pub fn resume(matches: &ArgMatches) -> Result<()> {
 }
 
 fn ask(matches: &ArgMatches, request: &Request) -> Result<State> {
-    let directory = config::state_directory(&arguments::values(matches)?)?;
+    let values = arguments::values(matches)?;
+    unused_flags::warn_for_steering(matches, std::slice::from_ref(&values), request.name())?;
+    let directory = config::state_directory(&values)?;
     block_on(control::ask(&directory, request, ANSWER_TIMEOUT))?.map_err(fault)
 }

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgMatches, Command};
 
-use super::{Result, arguments, block_on, fault, print, usage};
+use super::{Result, arguments, block_on, fault, print, unused_flags, usage};
 use crate::config::{self, keys};
 use crate::source::position::Start;
 use crate::supervisor;
@@ -33,6 +33,12 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     let texts = arguments::many::<String>(matches, "POSITION");
     let parse = |text: &str| text.parse::<Start>().map_err(usage);
     let settings = config::pipeline_settings(&values)?;
+    unused_flags::warn(
+        matches,
+        std::slice::from_ref(&values),
+        "position",
+        unused_flags::by_edit,
+    );
     let moves = match (&settings.merge, &texts[..]) {
         (None, [text]) => vec![(None, parse(text)?)],
         (None, _) => return Err(usage("give one position")),

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use clap::{ArgMatches, Command};
 
 use super::arguments::{self, option};
-use super::{Result, block_on, fault, run, usage};
+use super::{Result, block_on, fault, run, unused_flags, usage};
 use crate::backend::Backend;
 use crate::config::{self, keys};
 use crate::error_code::ErrorCode;
-use crate::monitor::Live;
+use crate::monitor::{Live, Pipelines};
 use crate::{progress, supervisor};
 
 const DETAILS: &str = "It needs --from, and ends at the log's end unless --until is given. It can run beside the pipeline.
@@ -31,6 +31,12 @@ pub fn command() -> Command {
 
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let values = arguments::values(matches)?;
+    unused_flags::warn(
+        matches,
+        std::slice::from_ref(&values),
+        "replay",
+        unused_flags::by_replay,
+    );
     let server = matches.get_one::<String>("server").map(|it| it.parse());
     let server = (server.transpose()).map_err(|why| usage(format!("--server: {why}")))?;
     let scratch = tempfile::TempDir::with_prefix("towpath-replay-").map_err(|error| {
@@ -44,7 +50,7 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         progress::hide();
     }
     let live = Arc::new(Live::new(&settings));
-    let shutdown = run::start_admin(None, Arc::new([]))?;
+    let shutdown = run::start_admin(None, Pipelines::default())?;
     std::mem::forget(live.span().entered());
     block_on(supervisor::replay(&settings, &live, &shutdown))?.map_err(fault)
 }

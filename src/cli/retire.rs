@@ -3,7 +3,7 @@
 use clap::{Arg, ArgMatches, Command};
 
 use super::arguments::{self, switch};
-use super::{Result, block_on, fault, print};
+use super::{Result, block_on, fault, print, unused_flags};
 use crate::config::{self, keys};
 use crate::server::control::{self, CHANGE_TIMEOUT, ControlError, Request};
 use crate::state::Membership;
@@ -36,6 +36,8 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         matches.get_flag("now"),
     );
     let values = arguments::values(matches)?;
+    let all = std::slice::from_ref(&values);
+    unused_flags::warn_for_either(matches, all, "retire", |_| false, unused_flags::by_edit)?;
     let directory = config::state_directory(&values)?;
     let source = name.into();
     let membership = block_on(async {

@@ -1,7 +1,7 @@
 //! `towpath run`
 
 use std::io::IsTerminal;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command};
@@ -9,20 +9,16 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use super::{
-    Failure, Result, arguments, block_on, fault, logging, no_resources, open_files, runtime,
-};
+use super::{Result, arguments, fault, logging, no_resources, open_files, runtime, unused_flags};
 use crate::backend::Backend;
-use crate::config::{self, keys};
-use crate::error_code::ErrorCode;
-use crate::logging::log_error;
+use crate::config::{self, Definition, Values, keys};
+use crate::error_code::{CodedError, ErrorCode};
 use crate::memory;
-use crate::monitor::{Live, State};
+use crate::monitor::Pipelines;
+use crate::process::{self, Context, Environment};
 use crate::progress;
 use crate::server::http;
-use crate::settings::Settings;
 use crate::shutdown::Shutdown;
-use crate::supervisor;
 use crate::threads;
 
 const EXAMPLES: &str = "Examples:
@@ -30,8 +26,6 @@ const EXAMPLES: &str = "Examples:
   towpath run --source mysql://cdc@db.internal --sink kafka://kafka:9092 --include 'shop\\..*'
   towpath run --config shop.toml --from earliest --until end
   towpath run --config /etc/towpath/pipelines --listen 0.0.0.0:9464 --log-format json";
-/// As much as the main thread has, on which a lone pipeline runs.
-const STACK_BYTES: usize = 8 << 20;
 
 pub fn command() -> Command {
     let command = Command::new("run")
@@ -40,33 +34,78 @@ pub fn command() -> Command {
     arguments::with_settings(command, keys::ALL)
 }
 
+/// SIGHUP must not end a run that has not read its files yet. Other commands end with their terminal.
+pub fn survive_early_hangups() {
+    if std::env::args_os().nth(1).is_some_and(|it| it == "run") {
+        _ = signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::default());
+    }
+}
+
 pub fn execute(matches: &ArgMatches) -> Result<()> {
-    let all = arguments::all_values(matches)?;
-    let pipelines = config::all_pipelines(&all)?;
-    for problem in all.iter().flat_map(config::placeholders) {
+    let runtime = runtime()?;
+    // Before the files are read, so that a reload during the start is not lost.
+    let hangups = runtime.block_on(async { signal(SignalKind::hangup()) });
+    let hangups = hangups.map_err(no_resources)?;
+    let values = arguments::all_values(matches)?;
+    let all = Definition::all(values.clone())?;
+    for problem in values.iter().flat_map(config::placeholders) {
         tracing::warn!(code = %ErrorCode::Placeholder, "{problem}");
     }
-    open_files::check(&pipelines)?;
-    memory::divide_among(pipelines.len());
-    let prints = |settings: &Settings| Backend::new(settings).sink.capabilities().writes_to_stdout;
-    if pipelines.iter().any(prints) && std::io::stdout().is_terminal() {
-        progress::hide();
+    unused_flags::warn(matches, &values, "run", unused_flags::by_run);
+    let environment = CommandLine(matches);
+    environment.check_limits(&all)?;
+    environment.prepare_for(&all);
+    let (listen, pipelines) = (
+        config::process_setting(&values, &keys::LISTEN)?,
+        Pipelines::default(),
+    );
+    drop(values);
+    let members = process::members(all, &pipelines);
+    let shutdown = start_admin(listen, pipelines.clone())?;
+    let context = Context::new(pipelines, shutdown, runtime.handle().clone());
+    let run = process::run(members, &environment, &context, hangups);
+    let outcome = runtime.block_on(Box::pin(run));
+    // A name lookup that hangs must not delay the exit.
+    runtime.shutdown_background();
+    Ok(outcome?)
+}
+
+struct CommandLine<'a>(&'a ArgMatches);
+
+impl Environment for CommandLine<'_> {
+    fn read_all(&self) -> config::Result<Vec<Values>> {
+        arguments::read_all(self.0)
     }
-    let live = |settings: &Settings| Arc::new(Live::new(settings));
-    let lives: Arc<[_]> = pipelines.iter().map(live).collect();
-    let shutdown = start_admin(config::process_setting(&all, &keys::LISTEN)?, lives.clone())?;
-    match &pipelines[..] {
-        [only] => {
-            // The main thread never leaves the span, so that the error which ends the process names the pipeline too.
-            std::mem::forget(lives[0].span().entered());
-            run_one(only, &lives[0], &shutdown)
+
+    fn read_one(&self, file: Option<&Path>) -> config::Result<Values> {
+        arguments::read_one(self.0, file)
+    }
+
+    fn check_limits(&self, all: &[Definition]) -> Result<(), CodedError> {
+        open_files::check(&Vec::from_iter(all.iter().map(|it| &*it.settings)))
+    }
+
+    fn prepare_for(&self, all: &[Definition]) {
+        // Wrong values have been refused by now.
+        _ = arguments::set_up_logging(&Vec::from_iter(all.iter().map(|it| it.values.clone())));
+        if all.len() > 1 {
+            logging::name_pipelines();
         }
-        several => run_several(several, &lives, &shutdown),
+        memory::divide_among(all.len());
+        let prints = |it: &Definition| {
+            Backend::new(&it.settings)
+                .sink
+                .capabilities()
+                .writes_to_stdout
+        };
+        if all.iter().any(prints) && std::io::stdout().is_terminal() {
+            progress::hide();
+        }
     }
 }
 
 /// Signals and HTTP get a thread of their own, for as long as the process lives.
-pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Shutdown> {
+pub fn start_admin(listen: Option<String>, pipelines: Pipelines) -> Result<Shutdown> {
     let runtime = runtime()?;
     let _context = runtime.enter();
     let mut terminate = signal(SignalKind::terminate()).map_err(no_resources)?;
@@ -80,7 +119,7 @@ pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Sh
         })?;
         let bound = listener.local_addr().map_err(no_resources)?;
         tracing::info!("listening on http://{bound}");
-        runtime.spawn(http::serve(listener, lives));
+        runtime.spawn(http::serve(listener, pipelines));
     }
     let (request, requested) = watch::channel(false);
     let serve = async move {
@@ -95,55 +134,4 @@ pub fn start_admin(listen: Option<String>, lives: Arc<[Arc<Live>]>) -> Result<Sh
     let work = move || -> () { runtime.block_on(serve) };
     threads::spawn("admin", work).map_err(no_resources)?;
     Ok(Shutdown(requested))
-}
-
-fn run_one(settings: &Settings, live: &Arc<Live>, shutdown: &Shutdown) -> Result<()> {
-    let run = || block_on(supervisor::run(settings, live, shutdown))?.map_err(fault);
-    let defect = "towpath has a defect, described above; the saved position is sound";
-    let outcome = catch_unwind(AssertUnwindSafe(run))
-        .unwrap_or_else(|_| Err(fault(ErrorCode::Defect.error(defect))));
-    match &outcome {
-        Ok(()) => live.enter(State::Stopped),
-        Err(Failure::Fault(error) | Failure::Usage(error)) => {
-            live.errors
-                .record(Some(error.code.to_string()), error.to_string());
-            live.enter(State::Failed);
-        }
-    }
-    outcome
-}
-
-/// Each on its own thread, until all have ended.
-fn run_several(pipelines: &[Settings], lives: &[Arc<Live>], shutdown: &Shutdown) -> Result<()> {
-    logging::name_pipelines();
-    std::thread::scope(|scope| {
-        for (settings, live) in pipelines.iter().zip(lives) {
-            let work = move || {
-                let _entered = live.span().entered();
-                if let Err(Failure::Fault(error) | Failure::Usage(error)) =
-                    run_one(settings, live, shutdown)
-                {
-                    log_error(&error);
-                }
-            };
-            let thread = std::thread::Builder::new().name("reader".into());
-            if let Err(error) = thread.stack_size(STACK_BYTES).spawn_scoped(scope, work) {
-                let error = ErrorCode::ResourceLimit.error(threads::explain(error));
-                live.span().in_scope(|| log_error(&error));
-                live.errors
-                    .record(Some(error.code.to_string()), error.message);
-                live.enter(State::Failed);
-            }
-        }
-    });
-    let failed = lives.iter().filter(|live| live.state() == State::Failed);
-    let failed: Vec<_> = failed.map(|live| &*live.name).collect();
-    match failed.len() {
-        0 => Ok(()),
-        count => Err(fault(ErrorCode::PipelinesFailed.error(format!(
-            "{count} of {} pipelines failed: {}; `towpath status` says why",
-            pipelines.len(),
-            failed.join(", ")
-        )))),
-    }
 }

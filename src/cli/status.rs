@@ -7,7 +7,7 @@ use clap::{ArgMatches, Command};
 use tokio::time::MissedTickBehavior;
 
 use super::arguments::{self, switch};
-use super::{Failure, Result, block_on, fault, print};
+use super::{Failure, Result, block_on, fault, print, unused_flags};
 use crate::backend::Backend;
 use crate::config::{self, Values, keys};
 use crate::error_code::{Coded, ErrorCode};
@@ -35,6 +35,8 @@ pub fn command() -> Command {
 
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let all = arguments::all_values(matches)?;
+    let uses = unused_flags::by_status;
+    unused_flags::warn_for_either(matches, &all, "status", uses, uses)?;
     let as_json = matches.get_flag("json");
     let report = async || {
         let mut statuses = Vec::new();

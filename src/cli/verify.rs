@@ -3,7 +3,7 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::arguments::{self, many, switch};
-use super::{Failure, Result, block_on, fault, print, print_json};
+use super::{Failure, Result, block_on, fault, print, print_json, unused_flags};
 use crate::config;
 use crate::config::keys::{FORMAT, TOPIC, VERIFY_MEMORY, VERIFY_WAIT};
 use crate::error_code::{CodedError, ErrorCode};
@@ -38,6 +38,12 @@ pub fn command() -> Command {
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let values = arguments::values(matches)?;
     let settings = config::pipeline_settings(&values)?;
+    unused_flags::warn(
+        matches,
+        std::slice::from_ref(&values),
+        "verify",
+        unused_flags::by_verify,
+    );
     let limits = verify::Limits {
         memory_bytes: values.get(&VERIFY_MEMORY)?,
         wait: values.get(&VERIFY_WAIT)?,

@@ -3,6 +3,7 @@
 //! To add a setting, declare it in `keys.rs` and read it with `values.get(&keys::ITS_NAME)`.
 
 mod canal;
+mod definition;
 mod error;
 mod file;
 pub mod keys;
@@ -14,20 +15,25 @@ mod pipeline;
 mod placeholders;
 mod process;
 mod registry;
+mod relevance;
 mod replay;
 mod routing;
 mod setting;
 mod sink;
+mod snapshot;
 mod transforms;
 mod values;
 mod zookeeper;
 
+pub use definition::Definition;
 pub use error::{ConfigError, Result};
 pub use output::output_and_filter;
 pub use parse::LogFormat;
 pub use pipeline::{default_state_directory, pipeline_settings, state_directory};
 pub use placeholders::placeholders;
 pub use process::{all_pipelines, config_files, process_setting};
+pub use relevance::is_relevant;
 pub use replay::replay_settings;
 pub use setting::{Key, Kind};
+pub use snapshot::Item;
 pub use values::Values;

@@ -65,24 +65,32 @@ pub fn config_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// If there are several pipelines, an error names its file.
 pub fn all_pipelines(all: &[Values]) -> Result<Vec<Settings>> {
-    let settings = |values| {
-        pipeline_and_archive(values).map_err(|error| match (all, &values.file) {
-            ([_, _, ..], Some(file)) => {
-                ConfigError::new(error.0.code, format!("{}: {error}", file.display()))
-            }
-            _ => error,
-        })
-    };
-    let pipelines = all.iter().map(settings).collect::<Result<Vec<_>, _>>()?;
-    refuse_conflicts(&pipelines)?;
+    let pipelines = all.iter().map(|values| settings_of(values, all.len() > 1));
+    let pipelines = pipelines.collect::<Result<Vec<_>>>()?;
+    let claims = pipelines
+        .iter()
+        .map(|(it, archive)| (it, archive.as_deref()));
+    refuse_conflicts(&Vec::from_iter(claims))?;
     let settings = pipelines.into_iter().map(|(settings, _)| settings);
     Ok(settings.collect())
 }
 
+/// Also returns the pipeline's archive. Among several pipelines, an error must name its file.
+pub(super) fn settings_of(
+    values: &Values,
+    names_file: bool,
+) -> Result<(Settings, Option<PathBuf>)> {
+    pipeline_and_archive(values).map_err(|error| match &values.file {
+        Some(file) if names_file => {
+            ConfigError::new(error.0.code, format!("{}: {error}", file.display()))
+        }
+        _ => error,
+    })
+}
+
 /// Two pipelines must not have the same name, the same directory, or the same server id on one server.
-fn refuse_conflicts(pipelines: &[(Settings, Option<PathBuf>)]) -> Result<()> {
+pub(super) fn refuse_conflicts(pipelines: &[(&Settings, Option<&Path>)]) -> Result<()> {
     let mut names = BTreeSet::new();
     for (Settings { name, .. }, _) in pipelines {
         if !names.insert(name) {
@@ -119,7 +127,7 @@ fn refuse_conflicts(pipelines: &[(Settings, Option<PathBuf>)]) -> Result<()> {
 }
 
 /// Makes a path absolute and follows its links. Unlike `canonicalize`, this also works if the path does not exist yet.
-fn resolved(path: &Path) -> PathBuf {
+pub(super) fn resolved(path: &Path) -> PathBuf {
     let mut resolved = std::env::current_dir().unwrap_or_default();
     for component in path.components() {
         match component {

@@ -1,4 +1,4 @@
-//! Builds the sink's settings. `choose` is the only function in `config` that asks which sink or delivery mode it is.
+//! Builds the sink's settings. In `config`, only `choose` and `relevance.rs` ask what the sink or the delivery mode means.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
+
 use super::error::{ConfigError, Result, nearest};
 use super::setting::{Key, Kind, List, Optional, Setting};
 use super::{file, keys};
@@ -113,6 +115,24 @@ impl Values {
     /// As if the user had not given the setting.
     pub(super) fn unset(&mut self, key: &Key) {
         self.given.remove(key.id);
+    }
+
+    /// As if no flag and no variable had given the setting.
+    pub fn keep_file_value(&mut self, key: &Key) {
+        let of_file = (self.all_given(key)).find(|it| it.precedence == Precedence::File);
+        self.replace(key, of_file.cloned());
+    }
+
+    /// Whether a flag or a variable gives the setting.
+    pub fn overrides_file(&self, key: &Key) -> bool {
+        self.precedence(key) > Some(Precedence::File)
+    }
+
+    /// A digest of each given setting, by its name. So two processes can compare settings without showing a secret.
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        let digest = |given: &Given| hex::encode(Sha256::digest(given.items.join("\0")));
+        let given = self.given.iter();
+        (given.map(|(id, given)| (id.to_ascii_lowercase(), digest(given)))).collect()
     }
 
     fn add_variable(&mut self, name: &str, value: OsString) -> Result<()> {

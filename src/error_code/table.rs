@@ -49,6 +49,8 @@ codes! {
         1007 PipelinesClash: "Two pipelines have the same name, directory or server id", "Give each pipeline its own";
         1008 Placeholder: "A secret is still a template's `${NAME}`", "Give the secret itself, in a file or a variable";
         1009 SecretCommand: "A password or token command fails", "Run the [command](logins.md) by hand as towpath's user. towpath does not show its error output";
+        1010 NeedsRestart: "A reload cannot make this change", "Restart the process, or undo the change; see [Reloading](reloading.md#what-needs-a-restart)";
+        1011 UnusedFlag: "A flag has no effect", "Leave it out, or see [where it belongs](reloading.md#flags-that-have-no-effect)";
     }
     "The process" {
         1101 Defect: "towpath has a defect", "Start it again, and report the log. The saved position is sound";
@@ -62,6 +64,8 @@ codes! {
         1109 CommandRefused: "The pipeline cannot carry out the command", "Change the command as the message says";
         1110 PipelinesFailed: "Some pipelines of the process have failed", "See the error of each with `towpath status`";
         1111 NotReady: "`check` has found a failure", "Apply the fix of each `FAIL`, and check again";
+        1112 ReloadRefused: "A reload or a restart is refused, and nothing has changed", "Remove the cause, whose own code follows in the message, and try again";
+        1113 ReloadIncomplete: "After a reload or a restart, a pipeline has failed or still waits", "See the pipeline's error with `towpath status`";
     }
     "The source, and any MySQL connection" {
         2001 ServerUnreachable: "The server is down, silent or takes no logins now", "Check the server, its address and the network. A run retries by itself";

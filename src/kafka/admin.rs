@@ -60,6 +60,12 @@ impl Admin {
         Ok(Self { clients, lease })
     }
 
+    /// Makes it stop waiting for the brokers once the lease ends.
+    pub(super) fn until(self, lease: Lease) -> Self {
+        let lease = Some(lease);
+        Self { lease, ..self }
+    }
+
     fn context(&self) -> &Context {
         self.clients.probe.context()
     }

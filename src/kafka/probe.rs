@@ -14,8 +14,12 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use tokio::sync::watch;
 
-use super::{Admin, BrokerError, Context, KafkaSettings, Presence, TopicPlan, code_of, rejected};
+use super::{
+    Admin, BrokerError, Context, KafkaSettings, Lease, Membership, Presence, TopicPlan, code_of,
+    rejected,
+};
 
 const POLL: Duration = Duration::from_millis(2);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -47,6 +51,7 @@ pub struct ClusterProbe {
     writer: BaseProducer<Answers>,
     /// The answer for every right, once it is known that no right should be tried.
     fixed_answer: OnceLock<Right>,
+    wanted: watch::Sender<Membership>,
 }
 
 struct Answers(Context);
@@ -79,14 +84,22 @@ impl ClusterProbe {
             .set("enable.gapless.guarantee", "false")
             .set("allow.auto.create.topics", "false")
             .set("message.timeout.ms", "0");
+        let (wanted, lease) = watch::channel(Membership::Joining);
         Ok(Self {
             kafka: kafka.clone(),
-            admin: Admin::connect(kafka, None)?,
+            admin: Admin::connect(kafka, None)?.until(Lease(lease)),
             writer: config
                 .create_with_context(Answers(Context::new(kafka, None)))
                 .map_err(rejected)?,
             fixed_answer: OnceLock::new(),
+            wanted,
         })
+    }
+
+    /// Ends the requests that still wait for a broker. The process may live on, as it does after a refused reload.
+    pub fn cancel(&self) {
+        let cause = BrokerError::Interrupted("the check is over".into());
+        self.wanted.send_replace(Membership::Ended(cause));
     }
 
     /// Each broker's id, and the address that it tells clients to use.

@@ -1,5 +1,6 @@
 //! The state of a running pipeline, shared with the servers that report on it.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,8 +13,8 @@ use super::lag::{InFlight, SourceProbe};
 use super::stalls::{STALL_AFTER, Side, SinkSample, SinkWatch, Stalls};
 use super::standing::Standing;
 use super::tables::{RATE_INTERVAL, Tables};
-use super::{ClientWatch, State};
-use crate::backfill::BackfillStatus;
+use super::{ClientWatch, LastReload, State};
+use crate::backfill::{BackfillStatus, Throttle};
 use crate::error_code::ErrorCode;
 use crate::logging::{self, ErrorLog};
 use crate::retry::FailureLog;
@@ -32,6 +33,9 @@ const SINK_SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct Measurements {
     pub read: Option<Position>,
     pub backfills: Vec<BackfillStatus>,
+    pub last_reload: Option<LastReload>,
+    /// Digests of the settings that the user gave, by name.
+    given: BTreeMap<String, String>,
     in_flight: InFlight,
     /// The total of copied rows that the sink has been given.
     rows_copied: u64,
@@ -59,6 +63,7 @@ pub struct Live {
     pub(super) reporting: Arc<tokio::sync::Mutex<()>>,
     measurements: Mutex<Measurements>,
     tables: Arc<Mutex<Tables>>,
+    throttle: Arc<Mutex<Throttle>>,
     /// In a merge, one for each source, as `Settings::sources` lists them. Each sees only its part of the checkpoint.
     pub(super) sources: Vec<Live>,
     /// For one of those.
@@ -67,9 +72,23 @@ pub struct Live {
 
 impl Live {
     pub fn new(settings: &Settings) -> Self {
+        let new = Self::default().with_sources_of(settings);
+        *new.throttle() = settings.backfill.throttle();
+        new
+    }
+
+    /// The same pipeline with another set of merged sources. It shares the state, the pause and the counters.
+    pub fn with_sources_of(&self, settings: &Settings) -> Self {
         let mut live = Self {
             name: settings.name.clone(),
             directory: settings.state_directory.clone(),
+            errors: self.errors.clone(),
+            acknowledged: self.acknowledged.clone(),
+            client: self.client.clone(),
+            state: self.state.clone(),
+            pause_asked: self.pause_asked.clone(),
+            tables: self.tables.clone(),
+            throttle: self.throttle.clone(),
             ..Self::default()
         };
         let of_source = |name: Arc<str>| Self {
@@ -77,6 +96,7 @@ impl Live {
             acknowledged: live.acknowledged.of_source(name),
             client: live.client.clone(),
             tables: live.tables.clone(),
+            throttle: live.throttle.clone(),
             ..Self::default()
         };
         let names = settings.sources().filter_map(|it| it.merged_as.clone());
@@ -96,8 +116,33 @@ impl Live {
         self.standing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A reload and `towpath backfill` change it while a copy runs.
+    pub fn throttle(&self) -> MutexGuard<'_, Throttle> {
+        self.throttle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn set_given(&self, digests: BTreeMap<String, String>) {
+        self.measurements().given = digests;
+    }
+
+    /// Returns the names of those settings for which this pipeline has another digest.
+    pub fn settings_that_differ(&self, mut digests: BTreeMap<String, String>) -> Vec<String> {
+        let own = &self.measurements().given;
+        digests.retain(|name, digest| own.get(name) != Some(digest));
+        digests.into_keys().collect()
+    }
+
+    pub fn set_last_reload(&self, reload: LastReload) {
+        self.measurements().last_reload = Some(reload);
+    }
+
+    /// For new settings, which may name other servers.
+    pub fn forget_stalls(&self) {
+        (self.sources.iter().chain([self])).for_each(|it| it.stalls.forget());
+    }
+
     /// Its own stuck sides, and those of its sources.
-    pub(super) fn stuck(&self) -> Vec<Side> {
+    pub fn stuck(&self) -> Vec<Side> {
         let is_stuck = |side: &Side| {
             (self.sources.iter().chain([self])).any(|it| it.stalls.since(*side).is_some())
         };

@@ -76,6 +76,21 @@ const METRICS: &[Metric] = &[
         samples: |status| integer(Some(status.error_count)),
     },
     Metric {
+        name: "towpath_last_reload_successful",
+        help: "0 if the last reload was refused, or left a pipeline failed or waiting. 1 otherwise, also before the first.",
+        labels: &[],
+        samples: |status| {
+            let reload = status.last_reload.as_ref();
+            one(Some(reload.is_none_or(|it| it.succeeded).into()))
+        },
+    },
+    Metric {
+        name: "towpath_last_reload_timestamp_seconds",
+        help: "When the last reload ended.",
+        labels: &[],
+        samples: |status| timestamp(status.last_reload.as_ref().map(|it| &it.time)),
+    },
+    Metric {
         name: "towpath_gaps",
         help: "Ranges of the log that were never read or went to another destination, as kept in the state.",
         labels: &[],
@@ -85,10 +100,7 @@ const METRICS: &[Metric] = &[
         name: "towpath_last_gap_timestamp_seconds",
         help: "When the latest gap was recorded.",
         labels: &[],
-        samples: |status| {
-            let time = status.gaps.last().and_then(|gap| gap.time.parse().ok());
-            one(time.map(|time: jiff::Timestamp| time.as_second() as f64))
-        },
+        samples: |status| timestamp(status.gaps.last().map(|gap| &gap.time)),
     },
     Metric {
         name: "towpath_skips",
@@ -198,6 +210,11 @@ fn one(value: Option<f64>) -> Samples {
 
 fn integer(value: Option<u64>) -> Samples {
     one(value.map(|value| value as f64))
+}
+
+fn timestamp(text: Option<&String>) -> Samples {
+    let time = text.and_then(|text| text.parse().ok());
+    one(time.map(|time: jiff::Timestamp| time.as_second() as f64))
 }
 
 /// A count from the saved state. It is unknown until there is one.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::source_status::SourceStatus;
 use super::tables::TableStats;
 use super::warnings::{self, Purge, Warning};
-use super::{ClientStatus, Live, Probes, Side, SourceProbe, State, lag};
+use super::{ClientStatus, LastReload, Live, Probes, Side, SourceProbe, State, lag};
 use crate::backfill::BackfillStatus;
 use crate::escape;
 use crate::state::fault::LastError;
@@ -62,6 +62,8 @@ pub struct Status {
     pub dead_letters: u64,
     pub error_count: u64,
     pub last_error: Option<LastError>,
+    /// Of the running process.
+    pub last_reload: Option<LastReload>,
     pub purge: Option<Purge>,
     pub log_files_left: Option<u32>,
     pub warnings: Vec<Warning>,
@@ -144,6 +146,7 @@ impl Status {
     fn of(live: &Live) -> Self {
         let saved = Self::read_saved(&live.directory).ok().flatten();
         let (state, errors) = (live.state(), live.errors.lock().clone());
+        let last_reload = live.measurements().last_reload.clone();
         let mut status = Self {
             name: live.name.clone(),
             running: !matches!(state, State::Stopped | State::Failed),
@@ -152,6 +155,7 @@ impl Status {
             client: live.client.status(),
             error_count: errors.count,
             last_error: errors.last,
+            last_reload,
             tables: live.tables().stats(Instant::now()),
             ..saved.as_ref().map(Self::saved).unwrap_or_default()
         };

@@ -93,6 +93,7 @@ impl Status {
         let error = self.last_error.as_ref();
         let error = error.map(|it| format!("{}: {}", it.time, it.text()));
         lines.add("last error", error);
+        lines.add("last reload", &self.last_reload);
         lines.0
     }
 

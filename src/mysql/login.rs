@@ -64,13 +64,38 @@ impl Credentials {
     }
 }
 
+/// A wrong password in a file must not stop a pipeline, so the one that worked last is tried next.
 pub async fn log_in(address: &Address, credentials: &Credentials) -> Result<Packets> {
     let password = credentials.password_for(address).await?;
-    let mut outcome = attempt(address, credentials, &password, credentials.tls.mode).await;
+    let outcome = log_in_with(address, credentials, &password).await;
+    let PasswordSource::Given(given) = &credentials.password else {
+        return outcome;
+    };
+    let earlier = given.accepted().clone().filter(|it| *it != password);
+    match (outcome, earlier) {
+        (Ok(packets), _) => {
+            *given.accepted() = Some(password);
+            Ok(packets)
+        }
+        (Err(MysqlError::LoginRefused { .. }), Some(earlier)) => {
+            let packets = log_in_with(address, credentials, &earlier).await?;
+            given.report_fallback();
+            Ok(packets)
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+async fn log_in_with(
+    address: &Address,
+    credentials: &Credentials,
+    password: &Secret,
+) -> Result<Packets> {
+    let mut outcome = attempt(address, credentials, password, credentials.tls.mode).await;
     // Old builds of 5.7 offer only TLS versions that rustls lacks.
     if let (TlsMode::Preferred, Err(MysqlError::Tls(cause))) = (credentials.tls.mode, &outcome) {
         credentials.tls.report_fallback(address, cause);
-        outcome = attempt(address, credentials, &password, TlsMode::Disabled).await;
+        outcome = attempt(address, credentials, password, TlsMode::Disabled).await;
     }
     outcome.map_err(|error| match error {
         MysqlError::Server { code, message } => MysqlError::at_login(code, message),

@@ -1,7 +1,7 @@
 //! Passwords and certificates are read from their files at each connection, so that they can be replaced meanwhile.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Secret;
 use crate::error_code::ErrorCode;
@@ -30,6 +30,11 @@ impl<T: Clone> LastRead<T> {
         }
         value.clone()
     }
+
+    fn report(&self, code: ErrorCode, why: &str) {
+        let (_, failures) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        failures.report(code, format!("{why}; using what was read before"));
+    }
 }
 
 impl<T> Clone for LastRead<T> {
@@ -48,6 +53,8 @@ impl<T> std::fmt::Debug for LastRead<T> {
 pub struct Password {
     file: Option<PathBuf>,
     last: LastRead<Secret>,
+    /// The last one that a server has accepted.
+    accepted: Arc<Mutex<Option<Secret>>>,
 }
 
 impl Default for Password {
@@ -59,8 +66,22 @@ impl Default for Password {
 impl Password {
     /// `file` is where `secret` was read from.
     pub fn new(secret: Secret, file: Option<PathBuf>) -> Self {
-        let last = LastRead::new(secret);
-        Self { file, last }
+        Self {
+            file,
+            last: LastRead::new(secret),
+            accepted: Arc::default(),
+        }
+    }
+
+    pub(super) fn accepted(&self) -> MutexGuard<'_, Option<Secret>> {
+        self.accepted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For when the file's password is refused, and the accepted one still works.
+    pub(super) fn report_fallback(&self) {
+        let file = self.file.clone().unwrap_or_default();
+        let why = format!("the server refuses the password in {}", file.display());
+        self.last.report(ErrorCode::LoginRefused, &why);
     }
 
     pub fn current(&self) -> Secret {

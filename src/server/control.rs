@@ -21,6 +21,7 @@ use crate::error_code::{Coded, ErrorCode};
 use crate::monitor::{Live, State, Status};
 use crate::state::StateDirectory;
 
+const SOCKET: &str = "control.sock";
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_CONNECTIONS: usize = 16;
@@ -35,12 +36,12 @@ pub const CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_millis(50);
 
 /// Serves until it is dropped. Drop it before the directory's lock. If there can be no socket, the pipeline runs without.
-pub async fn serve(directory: &Path, live: &Arc<Live>) -> Infallible {
-    let listener = match Listener::bind(directory) {
+pub async fn serve(directory: &Path, live: impl Fn() -> Arc<Live>) -> Infallible {
+    let listener = match Listener::bind(directory, SOCKET) {
         Ok(listener) => listener,
         Err(error) => {
             tracing::warn!(
-                "cannot make a control socket in {}: {error}; pause, resume and backfill need a file system that has sockets",
+                "cannot make a control socket in {}: {error}; pause, backfill and reload need a file system that has sockets",
                 directory.display()
             );
             return std::future::pending().await;
@@ -51,7 +52,7 @@ pub async fn serve(directory: &Path, live: &Arc<Live>) -> Infallible {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok(stream) => _ = connections.spawn(serve_connection(stream, live.clone())),
+                Ok(stream) => _ = connections.spawn(serve_connection(stream, live())),
                 Err(_) => sleep(RETRY_DELAY).await,
             }
         }
@@ -59,19 +60,33 @@ pub async fn serve(directory: &Path, live: &Arc<Live>) -> Infallible {
 }
 
 async fn serve_connection(mut stream: UnixStream, live: Arc<Live>) {
-    let answer = match timeout(CLIENT_TIMEOUT, receive(&mut stream, MAX_REQUEST_BYTES)).await {
-        Err(_) => return,
-        Ok(Err(error)) => Err(format!(
-            "the request cannot be read: {error}; use the same version of towpath as the pipeline"
-        )),
-        Ok(Ok(request)) => tokio::select! {
-            biased;
-            answer = respond(request, &live) => answer,
-            // The client has given up, so a request that still waits must not take effect later.
-            _ = stream.read_u8() => return,
-        },
+    let Some(request) = receive_request(&mut stream).await else {
+        return;
     };
-    if let Ok(line) = line_of(&answer) {
+    let answer = tokio::select! {
+        biased;
+        answer = respond(request, &live) => answer,
+        // The client has given up, so a request that still waits must not take effect later.
+        _ = stream.read_u8() => return,
+    };
+    reply(&mut stream, &answer).await;
+}
+
+/// Answers a request that cannot be read by itself.
+pub(super) async fn receive_request<T: DeserializeOwned>(stream: &mut UnixStream) -> Option<T> {
+    let error = match timeout(CLIENT_TIMEOUT, receive(stream, MAX_REQUEST_BYTES)).await {
+        Ok(Err(error)) => error,
+        received => return received.ok()?.ok(),
+    };
+    let refusal: Answer = Err(format!(
+        "the request cannot be read: {error}; use the same version of towpath as the pipeline"
+    ));
+    reply(stream, &refusal).await;
+    None
+}
+
+pub(super) async fn reply(stream: &mut UnixStream, answer: &impl Serialize) {
+    if let Ok(line) = line_of(answer) {
         _ = timeout(CLIENT_TIMEOUT, stream.write_all(&line)).await;
     }
 }
@@ -92,6 +107,20 @@ pub(crate) async fn respond(request: Request, live: &Arc<Live>) -> Answer {
             let was_asked = live.is_pause_asked();
             live.ask_pause(false);
             Ok(json!(if was_asked { State::Paused } else { before }))
+        }
+        (Request::Compare(digests), _) => Ok(json!(live.settings_that_differ(digests))),
+        (
+            Request::Throttle {
+                rows_per_second,
+                busy_threads,
+            },
+            _,
+        ) => {
+            let mut throttle = live.throttle();
+            let earlier = *throttle;
+            throttle.rows_per_second = rows_per_second.or(earlier.rows_per_second);
+            throttle.busy_threads = busy_threads.unwrap_or(earlier.busy_threads);
+            Ok(json!(*throttle != earlier))
         }
         (_, State::Standby) => Err("this instance is a standby; ask the leader".into()),
         (_, State::Pausing | State::Paused) => {
@@ -133,6 +162,15 @@ pub async fn ask<T: DeserializeOwned>(
     request: &Request,
     answer_timeout: Duration,
 ) -> Result<T, ControlError> {
+    ask_at(directory, SOCKET, request, answer_timeout).await
+}
+
+pub(super) async fn ask_at<T: DeserializeOwned>(
+    directory: &Path,
+    socket: &str,
+    request: &impl Serialize,
+    answer_timeout: Duration,
+) -> Result<T, ControlError> {
     let unreachable = |cause| ControlError::Unreachable {
         directory: directory.into(),
         cause,
@@ -143,7 +181,7 @@ pub async fn ask<T: DeserializeOwned>(
     }
     let deadline = Instant::now() + START_TIMEOUT;
     let mut stream = loop {
-        match socket::connect(directory).await {
+        match socket::connect(directory, socket).await {
             Ok(stream) => break stream,
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(unreachable(error));

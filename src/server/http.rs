@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
@@ -20,7 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::monitor::{Live, Status, metrics};
+use crate::monitor::{Pipelines, Status, metrics};
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 100;
@@ -28,8 +27,6 @@ const MAX_HEADERS: usize = 100;
 const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DISCARDED_BYTES: u64 = 1 << 20;
-
-type Pipelines = Arc<[Arc<Live>]>;
 
 pub async fn serve(mut listener: TcpListener, pipelines: Pipelines) -> Infallible {
     let routes = "try /metrics, /healthz, /readyz or /status\n";
@@ -92,7 +89,7 @@ async fn read_only(request: Request, next: Next) -> impl IntoResponse {
 
 async fn readiness(State(pipelines): State<Pipelines>) -> impl IntoResponse {
     let (mut code, mut body) = (StatusCode::OK, String::new());
-    for live in pipelines.iter() {
+    for live in pipelines.all().iter() {
         let state = live.state();
         if !state.is_ready() {
             code = StatusCode::SERVICE_UNAVAILABLE;
@@ -115,9 +112,9 @@ async fn metrics(State(pipelines): State<Pipelines>) -> impl IntoResponse {
     }
 }
 
-async fn statuses(pipelines: &[Arc<Live>]) -> Vec<Status> {
+async fn statuses(pipelines: &Pipelines) -> Vec<Status> {
     let mut statuses = Vec::new();
-    for live in pipelines {
+    for live in pipelines.all().iter() {
         statuses.push(Status::fetch(live).await);
     }
     statuses

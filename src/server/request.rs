@@ -1,5 +1,7 @@
 //! The requests of the control socket, and the queue that takes them to the run loop.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,24 +10,36 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 
 const MAX_WAITING_CALLS: usize = 16;
 
-/// `Status`, `Pause` and `Resume` are answered in any state. Other requests go to the run loop, as a `Call`.
+/// `Backfill` and `Retire` go to the run loop, as a `Call`. The others are answered in any state.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Status,
     Pause,
     Resume,
+    /// Digests of settings, by name. The answer lists the names for which the pipeline has another value.
+    Compare(BTreeMap<String, String>),
+    /// Replaces the given limits of backfills. The answer is whether any has changed.
+    Throttle {
+        rows_per_second: Option<NonZeroU32>,
+        busy_threads: Option<u32>,
+    },
     Backfill(crate::backfill::BackfillCommand),
-    Retire { source: String, now: bool },
+    Retire {
+        source: String,
+        now: bool,
+    },
 }
 
 impl Request {
     /// For logs. The whole request must not be logged, because it can contain the keys of rows.
-    pub(super) fn name(&self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::Status => "status",
             Self::Pause => "pause",
             Self::Resume => "resume",
+            Self::Compare(_) => "compare",
+            Self::Throttle { .. } => "throttle",
             Self::Backfill(_) => "backfill",
             Self::Retire { .. } => "retire",
         }

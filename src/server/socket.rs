@@ -1,4 +1,4 @@
-//! The control socket's file in the state directory. The path may be of any length, and only the owner can connect.
+//! A socket's file in the state directory. The path may be of any length, and only the owner can connect.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -8,24 +8,23 @@ use std::path::{Path, PathBuf};
 
 use tokio::net::{UnixListener, UnixStream};
 
-const NAME: &str = "control.sock";
 /// A socket address of this length fits on every system.
 const MAX_ADDRESS_BYTES: usize = 100;
 const ROOT: u32 = 0;
 
 /// Returns a short path to the socket. It is valid only while the returned directory stays open.
-fn address(directory: &Path) -> io::Result<(PathBuf, Option<File>)> {
-    let path = directory.join(NAME);
+fn address(directory: &Path, name: &str) -> io::Result<(PathBuf, Option<File>)> {
+    let path = directory.join(name);
     if path.as_os_str().len() <= MAX_ADDRESS_BYTES {
         return Ok((path, None));
     }
     let opened = File::open(directory)?;
-    let path = format!("/proc/self/fd/{}/{NAME}", opened.as_raw_fd());
+    let path = format!("/proc/self/fd/{}/{name}", opened.as_raw_fd());
     Ok((path.into(), Some(opened)))
 }
 
-pub async fn connect(directory: &Path) -> io::Result<UnixStream> {
-    let (address, _opened) = address(directory)?;
+pub async fn connect(directory: &Path, name: &str) -> io::Result<UnixStream> {
+    let (address, _opened) = address(directory, name)?;
     UnixStream::connect(address).await
 }
 
@@ -33,19 +32,22 @@ pub struct Listener {
     listener: UnixListener,
     path: PathBuf,
     owner: u32,
+    inode: u64,
 }
 
 impl Listener {
-    /// The caller holds the directory's lock, so a socket that is already there was left by a dead process.
-    pub fn bind(directory: &Path) -> io::Result<Self> {
-        let path = directory.join(NAME);
+    /// The caller holds the directory's lock, so a socket that is already there is no longer in use.
+    pub fn bind(directory: &Path, name: &str) -> io::Result<Self> {
+        let path = directory.join(name);
         _ = fs::remove_file(&path);
-        let (address, _opened) = address(directory)?;
+        let (address, _opened) = address(directory, name)?;
         let listener = UnixListener::bind(address)?;
         fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        let file = fs::metadata(&path)?;
         Ok(Self {
             listener,
-            owner: fs::metadata(&path)?.uid(),
+            owner: file.uid(),
+            inode: file.ino(),
             path,
         })
     }
@@ -64,6 +66,9 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        _ = fs::remove_file(&self.path);
+        // A later run of a failed pipeline has put its own socket there.
+        if fs::metadata(&self.path).is_ok_and(|file| file.ino() == self.inode) {
+            _ = fs::remove_file(&self.path);
+        }
     }
 }

@@ -86,10 +86,14 @@ pub type OpenSink = Box<dyn FnOnce() -> Result<Box<dyn Sink>> + Send>;
 pub trait SinkFactory {
     fn capabilities(&self) -> Capabilities<'_>;
 
-    /// For a sink that clients connect to. It is called once, before the first election, and lasts beyond this factory.
+    /// For a sink that clients connect to. It is called before the first election, and lasts beyond this factory. A
+    /// reload calls it again with new settings, and the clients stay connected.
     fn listen(&self, _live: &Live) -> Result<()> {
         Ok(())
     }
+
+    /// Undoes `listen`, for a pipeline that is removed from its process.
+    fn stop_listening(&self) {}
 
     /// Refuses a source that this sink must not be used with. It is called before the election, so before any write.
     /// A merged source may be down by then, so it is also called just before each one is read, even after `open`.

@@ -94,6 +94,10 @@ impl Transport for Stdout {
     }
 
     fn send(&mut self, records: &Records, record: &Record, _: RecordHeader<'_>) -> Result<()> {
+        // After a restart that did not wait for a blocked stdout, another sink sends these records again.
+        if self.acknowledged.is_revoked() {
+            return Err(SinkError::NoSession);
+        }
         // A tombstone only tells Kafka to forget a key.
         records
             .slice(&record.value)

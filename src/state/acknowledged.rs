@@ -46,6 +46,12 @@ impl Acknowledged {
         self.revocations.fetch_add(1, Ordering::SeqCst);
     }
 
+    /// For a new run. Until it has loaded the checkpoint, that of the earlier run must not be saved over it.
+    pub fn forget(&self) {
+        self.revoke();
+        self.latest.send_replace(None);
+    }
+
     pub fn is_revoked(&self) -> bool {
         (self.made_after).is_some_and(|count| count != self.revocations.load(Ordering::SeqCst))
     }

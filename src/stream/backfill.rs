@@ -59,6 +59,7 @@ impl<'a> Backfiller<'a> {
         raise_counters(emitter).await?;
         let before = emitter.state.progress.backfill.clone();
         let live = emitter.context.live;
+        self.copier.set_throttle(*live.throttle());
         // The read might open a snapshot, and no one would take its rows.
         if live.client.is_absent() && self.copier.held_table().is_none() {
             self.copier.postpone(CLIENT_POLL);

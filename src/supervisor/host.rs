@@ -22,10 +22,7 @@ pub struct Machine;
 impl Host for Machine {
     fn lock_directory(&self, settings: &Settings, acknowledged: Acknowledged) -> Result<Saver> {
         let directory = Saver::lock(&settings.state_directory, acknowledged)?;
-        for path in settings.sources().map(|it| it.state_directory.clone()) {
-            std::fs::create_dir_all(&path).map_err(|cause| StateError::Io { path, cause })?;
-        }
-        Ok(directory)
+        create_source_directories(settings).map(|()| directory)
     }
 
     fn backend<'a>(&self, settings: &'a Settings) -> Backend<'a> {
@@ -35,4 +32,11 @@ impl Host for Machine {
     fn start_sink(&self, open: OpenSink) -> Result<Box<dyn SinkQueue>> {
         Ok(Box::new(SinkWorker::start(open)?))
     }
+}
+
+pub fn create_source_directories(settings: &Settings) -> Result<()> {
+    for path in settings.sources().map(|it| it.state_directory.clone()) {
+        std::fs::create_dir_all(&path).map_err(|cause| StateError::Io { path, cause })?;
+    }
+    Ok(())
 }

@@ -7,12 +7,13 @@
 //! ```
 //!
 //! `run` has the outer part, `term` the middle and `connection` the inner one. `policy` makes the decisions.
-//! `merge` runs the inner part once for each of several sources.
+//! `merge` runs the inner part once for each of several sources. `lifetime` runs it all again with new settings.
 
 mod connection;
 mod destination;
 mod edit;
 mod host;
+mod lifetime;
 mod merge;
 mod numbering;
 mod policy;
@@ -22,13 +23,15 @@ mod replay;
 mod run;
 mod start;
 mod start_preview;
+mod steering;
 mod term;
 
 pub use edit::{request_backfill, retire, set_position};
 pub use host::Machine;
+pub use lifetime::run;
 pub use merge::preview_sources;
 pub use replay::replay;
-pub use run::run;
 pub use start_preview::{StartPreview, preview_start};
+pub use steering::{Assignment, Order, Steering};
 #[cfg(test)]
 pub use {host::Host, run::supervise};

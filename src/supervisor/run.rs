@@ -1,50 +1,27 @@
-//! A pipeline from start to stop, as a series of terms in which this instance stands for election and may lead.
+//! A pipeline with one set of settings, as a series of terms in which this instance stands for election and may lead.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_ok;
 use tokio::time::Instant;
 
-use super::host::{Host, Machine};
+use super::host::Host;
 use super::policy::{DiskWatch, Policy, Reconnect, StepDown};
+use super::steering::Handover;
 use super::{start, term};
 use crate::error::Result;
 use crate::error_code::Coded;
-use crate::monitor::{Live, Side, State, progress_bar, source_probe};
+use crate::monitor::{Live, Side, State};
 use crate::retry::FailureLog;
-use crate::server::control;
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::state::Saver;
-use crate::state::fault::{self, LastError};
 use crate::stream::Context;
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Runs until `until` is reached, a stop is asked for, or something needs a person. The position is saved in each case.
-pub async fn run(settings: &Settings, live: &Arc<Live>, shutdown: &Shutdown) -> Result<()> {
-    let path = &settings.state_directory;
-    let directory = Machine.lock_directory(settings, live.acknowledged.clone())?;
-    live.errors.lock().last = fault::read(path);
-    fault::write(path, None);
-    let outcome = tokio::select! {
-        outcome = supervise(&Machine, settings, live, shutdown, &directory) => outcome,
-        never = monitor(settings, live) => match never {},
-    };
-    if let Err(error) = &outcome {
-        fault::write(
-            path,
-            Some(LastError::now(
-                Some(error.code().to_string()),
-                error.to_string(),
-            )),
-        );
-    }
-    outcome
-}
-
+/// For settings that never change.
 pub async fn supervise(
     host: &dyn Host,
     settings: &Settings,
@@ -52,6 +29,17 @@ pub async fn supervise(
     shutdown: &Shutdown,
     directory: &Saver,
 ) -> Result<()> {
+    supervise_until(host, settings, live, &Handover::none(shutdown), directory).await
+}
+
+pub(super) async fn supervise_until(
+    host: &dyn Host,
+    settings: &Settings,
+    live: &Live,
+    handover: &Handover<'_>,
+    directory: &Saver,
+) -> Result<()> {
+    let shutdown = &handover.interruption;
     let (mut policy, mut disk) = (Policy::default(), DiskWatch::default());
     let sources = || settings.sources().zip(live.each_source());
     let mut reconnects =
@@ -59,6 +47,9 @@ pub async fn supervise(
     host.backend(settings).sink.listen(live)?;
     loop {
         let backend = host.backend(settings);
+        if let Some(lease) = handover.lease.take() {
+            backend.election.attach(lease);
+        }
         let context = Context {
             settings,
             live,
@@ -70,7 +61,7 @@ pub async fn supervise(
         policy.begin_term();
         let outcome = tokio::select! {
             biased;
-            outcome = shutdown.within_grace(term::serve(host, context, &backend, &mut policy, &mut reconnects)) => outcome,
+            outcome = handover.deadline.within_grace(term::serve(host, context, &backend, &mut policy, &mut reconnects)) => outcome,
             step_down = await_disk_failure(context, &mut disk) => Ok(Some(step_down)),
             never = save_every_second(context) => match never {},
             never = live.watch_sink() => match never {},
@@ -88,6 +79,11 @@ pub async fn supervise(
             _ => backend.store.sync(directory).await,
         };
         directory.acknowledged.revoke();
+        if matches!((&outcome, &saved), (Ok(None), Ok(()))) && handover.is_pending() {
+            // Clients of the sink wait for a pipeline that is starting.
+            live.enter(State::Starting);
+            handover.keep_lease_of(&*backend.election);
+        }
         backend.close().await;
         let step_down = match (outcome?, saved) {
             (None, Ok(())) => return Ok(()),
@@ -168,15 +164,4 @@ async fn save_every_second(context: Context<'_>) -> Infallible {
             }
         }
     }
-}
-
-/// All that reports on the pipeline or takes commands for it.
-async fn monitor(settings: &Settings, live: &Arc<Live>) -> Infallible {
-    let (never, ..) = tokio::join!(
-        control::serve(&settings.state_directory, live),
-        source_probe::keep_probing(settings, live),
-        live.sample_rates(),
-        progress_bar::show(settings, live),
-    );
-    never
 }

@@ -57,6 +57,15 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Takes out the open session, which another `Session` can go on with.
+    pub fn detach(&self) -> Option<Rc<dyn Client>> {
+        self.client.take()
+    }
+
+    pub fn attach(&self, client: Rc<dyn Client>) {
+        self.client.replace(Some(client));
+    }
+
     pub fn id(&self) -> Result<i64> {
         Ok(self.client()?.id())
     }

@@ -42,6 +42,7 @@ mod past;
 mod position;
 mod random_ddl;
 mod relatives;
+mod reload;
 mod replay;
 mod restore;
 mod routing;

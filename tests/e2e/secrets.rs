@@ -35,6 +35,8 @@ const COMMANDS: &[&[&str]] = &[
     &["verify"],
     &["pause"],
     &["resume"],
+    &["reload"],
+    &["restart"],
     &["retire", "a"],
     &["position", "set", "latest"],
     &["backfill", "--cancel"],

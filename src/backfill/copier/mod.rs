@@ -131,6 +131,10 @@ impl<'a> Copier<'a> {
         self.pace.not_before = self.pace.not_before.max(Instant::now() + delay);
     }
 
+    pub fn set_throttle(&mut self, throttle: super::Throttle) {
+        self.pace.set_throttle(throttle);
+    }
+
     pub fn is_backing_off(&self) -> bool {
         self.pace.is_backing_off()
     }

@@ -61,6 +61,10 @@ impl SinkFactory for CanalFactory<'_> {
 
     fn listen(&self, live: &Live) -> Result<()> {
         let address = &self.canal.address;
+        if let Some(instance) = listener::find(address, &live.name) {
+            instance.reconfigure(self.canal);
+            return Ok(());
+        }
         listener::add(address, Instance::new(self.canal, live)).map_err(|cause| {
             SinkError::Listen {
                 address: address.clone(),
@@ -72,6 +76,10 @@ impl SinkFactory for CanalFactory<'_> {
             live.name
         );
         Ok(())
+    }
+
+    fn stop_listening(&self) {
+        listener::remove(&self.canal.address, &self.sink.output.name);
     }
 
     fn open(&self, start: SinkStart) -> Result<OpenSink> {

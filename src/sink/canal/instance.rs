@@ -13,7 +13,6 @@ use super::unfollowed::Unfollowed;
 use super::{CanalLogin, CanalSettings};
 use crate::monitor::{ClientStatus, ClientWatch, Live, State};
 use crate::sink::{Result, SinkError, SinkStart};
-use towpath_core::route::Filter;
 
 /// How long a request waits for a pipeline that is starting. The Java client gives up after a minute.
 const START_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,7 +25,7 @@ struct Shared {
 
 pub struct Instance {
     pub name: String,
-    pub login: Option<CanalLogin>,
+    settings: watch::Sender<CanalSettings>,
     /// For log lines that name the pipeline.
     pub span: Span,
     /// Tells waiting requests to look at the ring again.
@@ -34,7 +33,6 @@ pub struct Instance {
     shared: Mutex<Shared>,
     /// Tells the sink's thread to look again.
     released: Condvar,
-    filter: Filter,
     unfollowed: Mutex<Unfollowed>,
     connections: AtomicUsize,
     state: watch::Receiver<State>,
@@ -64,7 +62,7 @@ impl Instance {
         live.client.report(ClientStatus::default());
         Self {
             name: live.name.clone(),
-            login: settings.login.clone(),
+            settings: watch::Sender::new(settings.clone()),
             span: Span::current(),
             changed: watch::Sender::new(()),
             shared: Mutex::new(Shared {
@@ -72,11 +70,28 @@ impl Instance {
                 epoch: 0,
             }),
             released: Condvar::new(),
-            filter: settings.filter.clone(),
             unfollowed: Mutex::default(),
             connections: AtomicUsize::new(0),
             state: live.watch_state(),
             client: live.client.clone(),
+        }
+    }
+
+    /// Clients that have logged in stay.
+    pub fn reconfigure(&self, settings: &CanalSettings) {
+        self.lock().ring.batching = settings.batching;
+        self.settings.send_replace(settings.clone());
+    }
+
+    /// `None` lets everyone in.
+    pub fn login(&self) -> Option<CanalLogin> {
+        self.settings.borrow().login.clone()
+    }
+
+    /// A request that is waiting for a batch outlasts a reload.
+    pub async fn await_reload(&self) {
+        if *self.state.borrow() == State::Starting {
+            self.await_start().await;
         }
     }
 
@@ -131,7 +146,8 @@ impl Instance {
 
     /// Returns the epoch of the new sink.
     pub fn open(&self, start: &SinkStart) -> u64 {
-        self.unfollowed().update(&self.filter, &start.catalog);
+        let filter = self.settings.borrow().filter.clone();
+        self.unfollowed().update(&filter, &start.catalog);
         self.warn_of_unfollowed(start.subscription.as_ref().map_or("", |it| &it.filter));
         self.begin_epoch(|ring| ring.open(start.acknowledged.clone(), start.subscription.clone()))
     }

@@ -1,10 +1,11 @@
-//! The listening sockets. Each has a thread for as long as the process lives, so a standby also answers.
+//! The listening sockets. Each has a thread for as long as it has a pipeline, so a standby also answers.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::{SocketAddr, TcpListener as StdListener, ToSocketAddrs};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use axum::serve::Listener;
@@ -29,6 +30,8 @@ struct Bound {
     local: SocketAddr,
     names: Vec<Address>,
     port: Arc<Port>,
+    /// The thread ends when the sender is dropped.
+    thread: (oneshot::Sender<()>, JoinHandle<()>),
 }
 
 static BOUND: Mutex<Vec<Bound>> = Mutex::new(Vec::new());
@@ -49,13 +52,27 @@ pub fn add(address: &Address, instance: Instance) -> io::Result<()> {
     let listener = StdListener::bind(&*candidates)?;
     let (local, port) = (listener.local_addr()?, Arc::new(Port::default()));
     port.instances().push(instance.into());
-    start(listener, port.clone())?;
+    let thread = start(listener, port.clone())?;
     all.push(Bound {
         local,
         names: vec![address.clone()],
         port,
+        thread,
     });
     Ok(())
+}
+
+/// With its last pipeline, the port and its connections are closed.
+pub fn remove(address: &Address, name: &str) {
+    let mut all = BOUND.lock().unwrap_or_else(PoisonError::into_inner);
+    for bound in all.iter().filter(|it| it.names.contains(address)) {
+        bound.port.instances().retain(|it| it.name != name);
+    }
+    for unused in all.extract_if(.., |it| it.port.instances().is_empty()) {
+        let (stop, thread) = unused.thread;
+        drop(stop);
+        _ = thread.join();
+    }
 }
 
 pub fn find(address: &Address, name: &str) -> Option<Arc<Instance>> {
@@ -66,7 +83,10 @@ pub fn find(address: &Address, name: &str) -> Option<Arc<Instance>> {
         .find(name)
 }
 
-fn start(listener: StdListener, port: Arc<Port>) -> io::Result<()> {
+fn start(
+    listener: StdListener,
+    port: Arc<Port>,
+) -> io::Result<(oneshot::Sender<()>, JoinHandle<()>)> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -77,9 +97,14 @@ fn start(listener: StdListener, port: Arc<Port>) -> io::Result<()> {
     };
     // Not `threads::spawn`, because the thread belongs to no one pipeline.
     let thread = std::thread::Builder::new().name("canal".into());
-    thread
-        .spawn(move || runtime.block_on(accept(listener, port)))
-        .map(drop)
+    let (stop, stopped) = oneshot::channel();
+    let serve = async move {
+        tokio::select! {
+            never = accept(listener, port) => match never {},
+            _ = stopped => {}
+        }
+    };
+    Ok((stop, thread.spawn(move || runtime.block_on(serve))?))
 }
 
 async fn accept(mut listener: TcpListener, port: Arc<Port>) -> Infallible {

@@ -76,7 +76,7 @@ pub struct Session {
 }
 
 fn accepts(instance: &Instance, login: &Login, seed: &[u8]) -> bool {
-    (instance.login.as_ref()).is_none_or(|it| it.accepts(&login.user, &login.token, seed))
+    (instance.login()).is_none_or(|it| it.accepts(&login.user, &login.token, seed))
 }
 
 async fn refuse(
@@ -229,6 +229,7 @@ impl Session {
         let mut deadline = std::pin::pin!(sleep(timeout.unwrap_or(Duration::MAX)));
         let mut waits = timeout != Some(Duration::ZERO);
         loop {
+            instance.await_reload().await;
             changed.mark_unchanged();
             // After a rollback, the next batch is for the connection that asked for it.
             let (batch, is_overtaken) = instance.serve(|ring| match ring.rewinds == rewinds {

@@ -36,6 +36,12 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(10);
 const SLOWEST_BYTES_PER_SECOND: usize = 100_000;
 /// Enough for a killed process's session to end.
 const LOCK_TIMEOUT_SECONDS: u32 = 2;
+/// Ends the name of the lock with which a leader reserves its own.
+const RESERVED: &str = "-reserved";
+/// A leader that has reserved the lock waits longer, because it gets only one attempt.
+const RESERVED_TIMEOUT_SECONDS: u32 = 8;
+/// How long a standby waits after it has given a reserved lock back.
+const RESERVED_PAUSE: Duration = Duration::from_millis(200);
 
 /// Tells this process's sessions from all others.
 static PROCESS: LazyLock<u128> = LazyLock::new(|| fastrand::u128(..));
@@ -100,8 +106,8 @@ impl Link {
     }
 
     /// A session keeps its locks until its last statement has ended. So once we have the lock, no earlier commit or DDL is
-    /// still under way. Returns false if another session has the lock.
-    pub fn try_lock(&mut self, pipeline: &str) -> Result<bool> {
+    /// still under way. Returns false if another session has the lock, or another instance has reserved it.
+    pub fn try_lock(&mut self, pipeline: &str, has_reserved: bool) -> Result<bool> {
         let name = lock_name(&self.settings, pipeline);
         let own = format!("{}-{:x}", &name[..24], *PROCESS);
         // A session of ours that the network has cut off would hold the lock until it timed out.
@@ -109,12 +115,29 @@ impl Link {
         if let Ok(earlier) = holder.parse::<u64>() {
             self.attempt(&format!("KILL {earlier}"))?;
         }
-        let get_lock = format!("SELECT GET_LOCK('{name}', {LOCK_TIMEOUT_SECONDS})");
+        let seconds = match has_reserved {
+            true => RESERVED_TIMEOUT_SECONDS,
+            false => LOCK_TIMEOUT_SECONDS,
+        };
+        let get_lock = format!("SELECT GET_LOCK('{name}', {seconds})");
         if self.value(&get_lock)? != "1" {
+            return Ok(false);
+        }
+        if !has_reserved && self.value(&format!("SELECT IS_FREE_LOCK('{name}{RESERVED}')"))? != "1"
+        {
+            self.query(&format!("DO RELEASE_LOCK('{name}')"))?;
+            std::thread::sleep(RESERVED_PAUSE);
             return Ok(false);
         }
         self.query(&format!("DO GET_LOCK('{own}', {LOCK_TIMEOUT_SECONDS})"))?;
         Ok(true)
+    }
+
+    /// The reservation lasts as long as this session, and so at most for `wait_timeout`.
+    pub fn try_reserve(&mut self, pipeline: &str) -> Result<bool> {
+        let name = lock_name(&self.settings, pipeline);
+        let get_lock = format!("SELECT GET_LOCK('{name}{RESERVED}', {LOCK_TIMEOUT_SECONDS})");
+        Ok(self.value(&get_lock)? == "1")
     }
 
     /// Waits for as long as the target is seen to work on it: DDL can take hours. `bytes` is how much is being sent.

@@ -1,8 +1,14 @@
 //! What the supervisor needs from an election.
 
+use std::any::Any;
+
 use async_trait::async_trait;
 
 use crate::error::PipelineError;
+
+/// What an election passes on to the next one of its kind, so that a reload does not hand over to a standby. Dropping it
+/// gives up the lease.
+pub type HeldLease = Box<dyn Any>;
 
 /// One instance's part in the choice of a leader. It is made anew for each term, and does no I/O until it is asked.
 ///
@@ -32,4 +38,18 @@ pub trait Election {
 
     /// Gives up the lease, so that a standby need not wait for it to expire.
     async fn resign(&self);
+
+    /// Takes out this instance's place in the election, after the stream has ended. `resign` then leaves it alone.
+    fn detach(&self) -> Option<HeldLease> {
+        None
+    }
+
+    /// In place of `detach`, for a lease that ends with the sink: keeps other instances from taking it for a moment. It
+    /// is called while an earlier election of this instance still has the lease.
+    async fn reserve(&self) -> Option<HeldLease> {
+        None
+    }
+
+    /// Goes on with the result of `detach` or `reserve`. It is called before any other method.
+    fn attach(&self, _lease: HeldLease) {}
 }

@@ -3,7 +3,7 @@
 //! Kafka's transactions do the fencing: a leader first opens its producer, which shuts out all earlier ones, and only
 //! then reads the checkpoint. To lead again an instance joins anew, so it never acts on an old assignment.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::error::Error;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -15,7 +15,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 use tokio::sync::{oneshot, watch};
 
-use super::Election;
+use super::{Election, HeldLease};
 use crate::error::PipelineError;
 use crate::error_code::ErrorCode;
 use crate::kafka::{
@@ -39,9 +39,41 @@ type Confirmation = oneshot::Sender<()>;
 pub struct GroupElection<'a> {
     pub kafka: &'a KafkaSettings,
     pub topic: StateTopic,
+    seat: RefCell<Seat>,
+}
+
+/// This instance's place in the group. Dropping it leaves the group.
+struct Seat {
     membership: Arc<watch::Sender<Membership>>,
     /// Requests to the member's thread, which is started by the first attempt to lead.
     confirmations: OnceCell<mpsc::Sender<Confirmation>>,
+}
+
+impl Default for Seat {
+    fn default() -> Self {
+        Self {
+            membership: Arc::new(watch::Sender::new(Membership::Joining)),
+            confirmations: OnceCell::new(),
+        }
+    }
+}
+
+impl Seat {
+    fn ask(&self, answer: Confirmation) {
+        _ = self.confirmations.get().map(|member| member.send(answer));
+    }
+
+    fn leave(&self) {
+        advance(&self.membership, interrupted("resigned".into()));
+        // Any request wakes the member's thread.
+        self.ask(oneshot::channel().0);
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.leave();
+    }
 }
 
 impl<'a> GroupElection<'a> {
@@ -49,23 +81,26 @@ impl<'a> GroupElection<'a> {
         Self {
             kafka,
             topic: StateTopic::of(pipeline, kafka),
-            membership: Arc::new(watch::Sender::new(Membership::Joining)),
-            confirmations: OnceCell::new(),
+            seat: RefCell::default(),
         }
     }
 
+    fn membership(&self) -> Arc<watch::Sender<Membership>> {
+        self.seat.borrow().membership.clone()
+    }
+
     pub fn lease(&self) -> Lease {
-        Lease(self.membership.subscribe())
+        Lease(self.membership().subscribe())
     }
 
     /// Creates the state topic if it is missing, and joins the group. Both go on in the background.
     fn join(&self) -> Result<(), SinkError> {
         let (confirmations, requests) = mpsc::channel();
-        if self.confirmations.set(confirmations).is_err() {
+        if self.seat.borrow().confirmations.set(confirmations).is_err() {
             return Ok(());
         }
         let (kafka, topic) = (self.kafka.clone(), self.topic.clone());
-        let (membership, lease) = (self.membership.clone(), self.lease());
+        let (membership, lease) = (self.membership(), self.lease());
         let work = move || {
             if let Err(error) = take_part(&kafka, &topic, &membership, &lease, &requests) {
                 advance(&membership, Membership::Ended(error));
@@ -82,12 +117,6 @@ impl<'a> GroupElection<'a> {
         _ = lease.0.wait_for(is_over).await;
         lease.check()
     }
-
-    fn leave(&self) {
-        advance(&self.membership, interrupted("resigned".into()));
-        // Any request wakes the member's thread.
-        _ = (self.confirmations.get()).map(|member| member.send(oneshot::channel().0));
-    }
 }
 
 #[async_trait(?Send)]
@@ -99,7 +128,7 @@ impl Election for GroupElection<'_> {
     async fn try_acquire(&self) -> Result<bool, PipelineError> {
         self.join()?;
         self.wait_for(|now| *now != Membership::Joining).await?;
-        Ok(*self.membership.borrow() == Membership::Leading)
+        Ok(*self.membership().borrow() == Membership::Leading)
     }
 
     async fn acquire(&self) -> Result<(), PipelineError> {
@@ -109,7 +138,7 @@ impl Election for GroupElection<'_> {
     /// Asks the group's coordinator, because a process that was frozen cannot know by itself.
     async fn confirm(&self) -> Result<(), PipelineError> {
         let (answer, confirmed) = oneshot::channel();
-        _ = self.confirmations.get().map(|member| member.send(answer));
+        self.seat.borrow().ask(answer);
         tokio::select! {
             biased;
             error = self.lost() => Err(error),
@@ -127,14 +156,18 @@ impl Election for GroupElection<'_> {
 
     /// Waits until every client has dropped its lease. By then any open transaction is aborted.
     async fn resign(&self) {
-        self.leave();
-        _ = tokio::time::timeout(RESIGN_TIMEOUT, self.membership.closed()).await;
+        self.seat.borrow().leave();
+        _ = tokio::time::timeout(RESIGN_TIMEOUT, self.membership().closed()).await;
     }
-}
 
-impl Drop for GroupElection<'_> {
-    fn drop(&mut self) {
-        self.leave();
+    fn detach(&self) -> Option<HeldLease> {
+        Some(Box::new(self.seat.take()))
+    }
+
+    fn attach(&self, lease: HeldLease) {
+        if let Ok(seat) = lease.downcast() {
+            self.seat.replace(*seat);
+        }
     }
 }
 

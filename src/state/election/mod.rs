@@ -7,7 +7,7 @@ mod mysql;
 mod zookeeper;
 
 pub use directory::DirectoryLock;
-pub use interface::Election;
+pub use interface::{Election, HeldLease};
 pub use kafka::GroupElection;
 pub use mysql::TargetLock;
 pub use zookeeper::{ZooKeeperElection, leader_in};

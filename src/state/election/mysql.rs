@@ -2,13 +2,16 @@
 //!
 //! The same session applies the rows and the checkpoint. The lock is lost only with the session, which fences a former
 //! leader, and which the sink reports as a lost connection.
+//!
+//! So a reload frees the lock for a moment. Another session then holds a second lock, the reservation, and a standby that
+//! wins the first gives it back.
 
 use std::cell::Cell;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Election;
+use super::{Election, HeldLease};
 use crate::error::{PipelineError, Result};
 use crate::sink::SinkError;
 use crate::sink::mysql::{Link, TargetError, TargetSettings};
@@ -18,6 +21,8 @@ pub struct TargetLock<'a> {
     pub target: &'a TargetSettings,
     pub pipeline: &'a str,
     session: Cell<Option<Link>>,
+    /// The session that holds the reservation, until the first attempt to lead.
+    reservation: Cell<Option<Link>>,
 }
 
 impl<'a> TargetLock<'a> {
@@ -26,6 +31,7 @@ impl<'a> TargetLock<'a> {
             target,
             pipeline,
             session: Cell::new(None),
+            reservation: Cell::new(None),
         }
     }
 
@@ -44,9 +50,11 @@ impl Election for TargetLock<'_> {
     async fn try_acquire(&self) -> Result<bool> {
         let (waiting, pipeline) = (self.session.take(), self.pipeline.to_owned());
         let target = Arc::new(self.target.clone());
+        let reservation = self.reservation.take();
         let (link, has_lock) = unblock(move || {
             let mut link = waiting.map_or_else(|| Link::open(target), Ok)?;
-            let has_lock = link.try_lock(&pipeline)?;
+            let has_lock = link.try_lock(&pipeline, reservation.is_some())?;
+            drop(reservation);
             Ok::<_, TargetError>((link, has_lock))
         })
         .await?;
@@ -70,5 +78,19 @@ impl Election for TargetLock<'_> {
 
     async fn resign(&self) {
         self.session.set(None);
+    }
+
+    async fn reserve(&self) -> Option<HeldLease> {
+        let (target, pipeline) = (Arc::new(self.target.clone()), self.pipeline.to_owned());
+        let reserve = move || {
+            let mut link = Link::open(target).ok()?;
+            link.try_reserve(&pipeline).ok()?.then_some(link)
+        };
+        Some(Box::new(unblock(reserve).await?))
+    }
+
+    fn attach(&self, lease: HeldLease) {
+        self.reservation
+            .set(lease.downcast().ok().map(|link| *link));
     }
 }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::Election;
+use super::{Election, HeldLease};
 use crate::error::{PipelineError, Result};
 use crate::settings::Settings;
 use crate::state::store::Nodes;
@@ -184,5 +184,16 @@ impl Election for ZooKeeperElection<'_> {
 
     async fn resign(&self) {
         self.nodes.session.close().await;
+    }
+
+    /// The session owns `running`, so the next election finds that it leads.
+    fn detach(&self) -> Option<HeldLease> {
+        Some(Box::new(self.nodes.session.detach()?))
+    }
+
+    fn attach(&self, lease: HeldLease) {
+        if let Ok(client) = lease.downcast() {
+            self.nodes.session.attach(*client);
+        }
     }
 }

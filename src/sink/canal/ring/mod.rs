@@ -42,7 +42,7 @@ struct OpenBatch {
 
 /// It outlasts the terms of a pipeline, so that no batch id is used twice in one process.
 pub struct Ring {
-    batching: Batching,
+    pub batching: Batching,
     /// `None` while the pipeline does not lead.
     acknowledged: Option<Acknowledged>,
     /// The last checkpoint that has left since `open`.

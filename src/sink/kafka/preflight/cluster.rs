@@ -38,7 +38,7 @@ impl Cluster<'_> {
         }
     }
 
-    /// After a timeout, the request stays blocked in its thread until the process ends.
+    /// After a timeout, the request stays blocked in its thread until `ClusterProbe::cancel`.
     pub async fn ask<T: Send + 'static>(
         &self,
         request: impl FnOnce(&ClusterProbe) -> Result<T, BrokerError> + Send + 'static,

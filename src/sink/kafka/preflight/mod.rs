@@ -64,6 +64,7 @@ pub async fn check(kafka: &KafkaSettings, is_transactional: bool, preflight: &mu
     if let Err(failure) = outcome.await {
         cluster.report_failure(failure, &mut preflight.report);
     }
+    cluster.probe.cancel();
 }
 
 fn header(sink: &SinkSettings, report: &mut Report) {
