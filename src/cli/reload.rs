@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgMatches, Command};
 
 use super::{Failure, Result, arguments, block_on, fault, print, unused_flags};
-use crate::config::{self, Values, keys};
+use crate::config::{self, ConfigError, Values, keys};
 use crate::error_code::ErrorCode;
 use crate::escape;
 use crate::process::{Report, Setback};
@@ -57,7 +57,11 @@ pub fn reload(matches: &ArgMatches) -> Result<()> {
         Ok::<_, Failure>(reports)
     })??;
     if reports.is_empty() {
-        return Err(unreadable.map_or_else(|| not_running(&directories), Into::into));
+        let Some(ConfigError(cause)) = unreadable else {
+            return Err(not_running(&directories));
+        };
+        let why = format!("nothing is reloaded: {cause}");
+        return Err(Failure::Usage(cause.code.error(why)));
     }
     let outcomes = Vec::from_iter(reports.iter().map(show));
     outcomes.into_iter().collect::<Result<()>>()?;
