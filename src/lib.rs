@@ -9,6 +9,7 @@ mod durable;
 mod error;
 mod error_code;
 mod escape;
+mod home;
 mod kafka;
 mod logging;
 #[cfg(test)]

@@ -134,6 +134,13 @@ impl FromStr for TransactionName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // Otherwise all before the last colon would be taken for a file's name.
+        if text
+            .split_once(',')
+            .is_some_and(|(first, _)| first.parse::<Position>().is_ok())
+        {
+            return Err("a comma does not separate positions; give each by itself");
+        }
         let gtids = text
             .strip_prefix("gtid:")
             .unwrap_or(text)

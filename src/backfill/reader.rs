@@ -33,7 +33,7 @@ pub enum ReadError {
     Values(#[from] DecodeError),
     #[error(
         "it has no key by which to read it in chunks, and its engine would hold up every write to it for the whole \
-         read; convert it to InnoDB, or raise backfill_chunk_size above its size"
+         read; raise backfill_chunk_size above its size, or convert it to InnoDB, which blocks its writes while it is rebuilt"
     )]
     WouldLock,
     #[error("it is too large to be read before its turn")]

@@ -9,6 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use super::logging;
 use crate::config::{self, ConfigError, Key, Kind, Result, Values, keys};
 use crate::error_code::ErrorCode;
+use crate::home::expand_home;
 
 /// Every command accepts every setting, so one set of flags works for all of them. `--help` shows only those `listed`.
 pub fn with_settings(command: Command, listed: &[&Key]) -> Command {
@@ -23,6 +24,12 @@ pub fn with_settings(command: Command, listed: &[&Key]) -> Command {
             .help_heading(key.heading)
             .hide(!listed.contains(key));
         match key.kind {
+            // A program's own arguments begin with dashes.
+            Kind::List("WORD") => Some(
+                flag.value_name("WORD")
+                    .action(ArgAction::Append)
+                    .allow_hyphen_values(true),
+            ),
             // Of a repeated text the last one counts, which in a merge is the last one for each source.
             Kind::Text(placeholder) | Kind::List(placeholder) => {
                 Some(flag.value_name(placeholder).action(ArgAction::Append))
@@ -128,7 +135,7 @@ pub fn read_one(matches: &ArgMatches, file: Option<&Path>) -> Result<Values> {
 pub fn config_paths(matches: &ArgMatches) -> Vec<PathBuf> {
     match matches.get_many("config") {
         Some(paths) => paths.cloned().collect(),
-        None => Vec::from_iter(variable("TOWPATH_CONFIG").map(PathBuf::from)),
+        None => Vec::from_iter(variable("TOWPATH_CONFIG").map(expand_home)),
     }
 }
 
@@ -184,6 +191,17 @@ pub fn report(error: &clap::Error) -> i32 {
     let mut text = without_secrets(error.render().to_string(), arguments);
     if let Some(cause) = text.strip_prefix("error: ") {
         text = format!("error: {}: {cause}", ErrorCode::Argument);
+    }
+    let is_stray = |word| text.contains(&format!("unexpected argument '{word}'"));
+    if ["true", "false", "yes", "no", "on", "off"]
+        .into_iter()
+        .any(is_stray)
+    {
+        text = text.replacen(
+            "\n",
+            "; a switch takes its value after =, as in --gtid=false\n",
+            1,
+        );
     }
     for line in text.lines() {
         _ = writeln!(std::io::stderr(), "{}", crate::escape::escape(line));

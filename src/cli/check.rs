@@ -91,10 +91,13 @@ fn finding_lines(finding: &Finding) -> Vec<String> {
     };
     let code = finding.code.map(|code| format!(" ({code})"));
     let mut lines = vec![format!("  {mark}  {subject}{}", code.unwrap_or_default())];
-    let texts = [found, &finding.wanted].into_iter().chain(&finding.fix);
-    for (index, text) in texts.enumerate() {
-        let label = ["found", "wanted", "fix"].get(index).unwrap_or(&"");
-        lines.push(format!("          {label:8}{text}"));
+    let mut add = |label: &str, text: &str| lines.push(format!("          {label:8}{text}"));
+    add("found", found);
+    add("wanted", &finding.wanted);
+    // The cost comes first, so that it is read before a long fix is pasted.
+    finding.cost.iter().for_each(|cost| add("cost", cost));
+    for (index, fix) in finding.fix.iter().enumerate() {
+        add(if index == 0 { "fix" } else { "" }, fix);
     }
     lines
 }

@@ -71,7 +71,7 @@ fn request(matches: &ArgMatches) -> Result<Request> {
         is_dry_run: matches.get_flag("dry-run"),
         time_zone: (values.text(&keys::TIME_ZONE)).ok_or(usage(NO_TIME_ZONE))?,
         name: values.text(&keys::NAME),
-        state_directory: values.text(&keys::STATE_DIR).map(Into::into),
+        state_directory: values.get(&keys::STATE_DIR)?,
         source: import_steps::source(matches)?,
         sink: import_steps::sink(matches),
     })

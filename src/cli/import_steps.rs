@@ -10,6 +10,7 @@ use super::{Result, fault, print, usage};
 use crate::config::{Key, Values, keys};
 use crate::error_code::ErrorCode;
 use crate::mysql::SourceUrl;
+use crate::sink::SinkUrl;
 use crate::state::Seed;
 use crate::tools::import::{ImportError, Request, Takeover};
 
@@ -39,7 +40,7 @@ pub fn request(matches: &ArgMatches, settings: &[&Key]) -> Result<(Request, Valu
     let values = arguments::values(matches)?;
     let request = Request {
         file: matches.get_one("FILE").cloned().unwrap_or_default(),
-        state_directory: values.text(&keys::STATE_DIR).map(Into::into),
+        state_directory: values.get(&keys::STATE_DIR)?,
         source: source(matches)?,
         sink: sink(matches),
         accepted: arguments::many(matches, "accept"),
@@ -67,8 +68,13 @@ pub fn source(matches: &ArgMatches) -> Result<Option<SourceUrl>> {
     source.map_err(|why| usage(format!("--source: {why}")))
 }
 
+/// The imports read the brokers from this text, so it has Kafka's scheme once.
 pub fn sink(matches: &ArgMatches) -> Option<String> {
-    arguments::flag(matches, &keys::SINK).cloned()
+    let text = arguments::flag(matches, &keys::SINK)?;
+    Some(match text.parse() {
+        Ok(SinkUrl::Kafka(brokers)) => format!("kafka://{brokers}"),
+        _ => text.clone(),
+    })
 }
 
 pub fn tell(line: &str) {

@@ -18,6 +18,7 @@ mod reload;
 mod replay;
 mod retire;
 mod run;
+mod spelling;
 mod status;
 mod throttle;
 mod unused_flags;
@@ -27,7 +28,6 @@ use clap::{ArgMatches, Command};
 
 use execution::{Failure, Result, fault, no_resources, print, print_json, usage};
 
-use crate::error_code::ErrorCode;
 use crate::threads::{block_on, runtime};
 
 const EXAMPLES: &str = "Examples:
@@ -84,22 +84,25 @@ fn execute() -> i32 {
     logging::start();
     // The usual soft limit of 1,024 is too low for a few dozen pipelines. `run` checks what it has got.
     _ = rlimit::increase_nofile_limit(u64::MAX);
-    let matches = match command().try_get_matches() {
-        Ok(matches) => matches,
-        Err(error) => return arguments::report(&error),
+    let parse = |typed| spelling::forgiving(command()).try_get_matches_from(typed);
+    let outcome = match spelling::respell(std::env::args_os()).map(parse) {
+        Ok(Ok(matches)) => dispatch(&matches),
+        Ok(Err(error)) => return arguments::report(&error),
+        Err(error) => Err(error.into()),
     };
-    let outcome = subcommands()
-        .into_iter()
-        .find_map(|(command, execute)| matches.subcommand_matches(command.get_name()).map(execute));
     let (error, status) = match outcome {
-        None => (
-            ErrorCode::Argument.error("no command is given; see towpath --help"),
-            2,
-        ),
-        Some(Ok(())) => return 0,
-        Some(Err(Failure::Fault(error))) => (error, 1),
-        Some(Err(Failure::Usage(error))) => (error, 2),
+        Ok(()) => return 0,
+        Err(Failure::Fault(error)) => (error, 1),
+        Err(Failure::Usage(error)) => (error, 2),
     };
     crate::logging::log_error(&error);
     status
+}
+
+fn dispatch(matches: &ArgMatches) -> Result<()> {
+    spelling::refuse_passwords("towpath", matches)?;
+    let outcome = subcommands()
+        .into_iter()
+        .find_map(|(command, execute)| matches.subcommand_matches(command.get_name()).map(execute));
+    outcome.unwrap_or_else(|| Err(usage("no command is given; see towpath --help")))
 }

@@ -15,7 +15,7 @@ pub fn command() -> Command {
     let position = Arg::new("POSITION")
         .required(true)
         .num_args(1..)
-        .help("latest, earliest, FILE:OFFSET, gtid:SET or time:RFC3339; in a merge, also NAME=POSITION for each source to move");
+        .help("latest, earliest, FILE:OFFSET, gtid:SET, or a time such as 2030-01-31T08:00:00Z or -1h; in a merge, also NAME=POSITION for each source to move");
     let set = Command::new("set")
         .about("Move a stopped pipeline, and read its tables' definitions again")
         .arg(position)
@@ -41,7 +41,11 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
     );
     let moves = match (&settings.merge, &texts[..]) {
         (None, [text]) => vec![(None, parse(text)?)],
-        (None, _) => return Err(usage("give one position")),
+        (None, _) => {
+            return Err(usage(
+                "give one position; put a time that has a space in quotes",
+            ));
+        }
         (Some(_), _) => {
             let named = |text: &String| match text.split_once('=') {
                 Some((name, text)) => Ok((Some(name.into()), parse(text)?)),

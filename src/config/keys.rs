@@ -48,16 +48,16 @@ settings! {
         /// A program that prints an OAUTHBEARER token; repeat this for each argument
         /// See [Logins](logins.md).
         KAFKA_TOKEN_COMMAND: List<String> = list("WORD", from_str);
-        /// at-least-once, or exactly-once with a Kafka sink and a name
+        /// How often each change is sent: at-least-once, or exactly-once with a Kafka sink and a name
         /// See [Exactly-once](exactly-once.md).
         DELIVERY: Setting<Delivery> = value("MODE", parse::delivery, "at-least-once");
         /// Where the position is kept
         /// The directory also holds the table definitions, and large transactions until they commit.
         STATE_DIR: Optional<PathBuf> = optional("DIR", path).if_unset("./towpath-state/NAME");
-        /// Where to start without saved state: latest, earliest, FILE:OFFSET, gtid:SET or time:RFC3339
+        /// Where to start without saved state: latest, earliest, FILE:OFFSET, gtid:SET, or a time such as 2030-01-31T08:00:00Z or -1h
         /// See [Start and end](configuration.md#start-and-end).
         FROM: Optional<Start> = optional("START", from_str).if_unset("latest");
-        /// Deliver up to end, FILE:OFFSET or time:RFC3339, then save and exit
+        /// Deliver up to end, FILE:OFFSET or a time, then save and exit
         UNTIL: Optional<Until> = optional("END", from_str);
         /// Where to go on when the position is proved gone: latest, earliest, backfill or stop
         /// `backfill` is `latest`, and then a copy of every followed table.
@@ -123,7 +123,7 @@ settings! {
         /// Resume by GTID where the server has them; false uses only file and offset
         GTID: Setting<bool> = switch(true);
         /// A server to fail over to, with the same login
-        STANDBY: List<Address> = list("HOST[:PORT]", from_str);
+        STANDBY: List<Address> = comma_list(from_str).shown_as("HOST[:PORT]");
         /// How long a server may be unreachable before the next is tried
         FAILOVER_AFTER: Setting<Duration> = value("DURATION", duration, "10s");
         /// How long to wait for a new server that lacks transactions already read

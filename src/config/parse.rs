@@ -12,10 +12,13 @@ use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo};
 use tracing::Level;
 
+use crate::home::expand_home;
+use crate::mysql::strip_scheme;
 use crate::settings::OnHazard;
 use crate::sink::canal::BatchMode;
 use crate::sink::{Delivery, HeaderFormat};
 use crate::source::OnPositionLost;
+use towpath_core::route::is_same_word;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -32,10 +35,9 @@ pub fn from_str<T: FromStr<Err: Display>>(text: &str) -> Result<T> {
     text.parse().map_err(|why: T::Err| why.to_string())
 }
 
-/// Ignores case.
-fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
+pub fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
     let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-    let found = (names.iter()).position(|name| name.eq_ignore_ascii_case(text));
+    let found = (names.iter()).position(|name| is_same_word(text, name));
     found
         .map(|index| choices[index].1)
         .ok_or_else(|| format!("{text:?} is not one of {}", names.join(", ")))
@@ -46,8 +48,11 @@ fn within<T: PartialOrd>(value: T, range: impl RangeBounds<T>, remedy: &str) -> 
 }
 
 pub fn boolean(text: &str) -> Result<bool> {
-    let choices = [("true", true), ("false", false), ("1", true), ("0", false)];
-    one_of(text, &choices)
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(format!("{text:?} is not one of true, false")),
+    }
 }
 
 pub fn log_format(text: &str) -> Result<LogFormat> {
@@ -63,7 +68,7 @@ pub fn log_level(text: &str) -> Result<Level> {
         ("debug", Level::DEBUG),
         ("trace", Level::TRACE),
     ];
-    one_of(text, &choices)
+    one_of(text, &[("warning", Level::WARN)]).or_else(|_| one_of(text, &choices))
 }
 
 pub fn delivery(text: &str) -> Result<Delivery> {
@@ -191,7 +196,7 @@ pub fn sort_memory(text: &str) -> Result<usize> {
 }
 
 pub fn positive(text: &str) -> Result<NonZeroU32> {
-    (text.parse().ok()).ok_or("write a whole number above zero".into())
+    (text.parse().ok()).ok_or("write a whole number above zero, in digits only".into())
 }
 
 pub fn server_id(text: &str) -> Result<u32> {
@@ -253,7 +258,7 @@ pub fn path(text: &str) -> Result<PathBuf> {
         // An error about this "path" would print the private key.
         Err("give the path of a file, not its content".into())
     } else {
-        Ok(text.into())
+        Ok(expand_home(text))
     }
 }
 
@@ -295,6 +300,9 @@ pub fn digest_user(name: &str) -> Result<String> {
 
 pub fn rename(text: &str) -> Result<(String, String)> {
     let (old, new) = text.split_once('=').ok_or("write OLD=NEW")?;
+    if new.contains(',') && new.contains('=') {
+        return Err("a comma does not separate names; give each OLD=NEW by itself".into());
+    }
     Ok((database(old)?, database(new)?))
 }
 
@@ -304,8 +312,13 @@ pub fn property(text: &str) -> Result<(String, String)> {
 }
 
 pub fn listen_address(text: &str) -> Result<String> {
+    let text = strip_scheme(text, "http://").map_or(text, |rest| rest.trim_end_matches('/'));
     match text.rsplit_once(':') {
-        Some((host, port)) if !host.is_empty() && port.parse::<u16>().is_ok() => Ok(text.into()),
+        Some((host, port))
+            if !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok() =>
+        {
+            Ok(text.into())
+        }
         _ => Err(
             "write HOST:PORT, such as 127.0.0.1:9464, or 0.0.0.0:9464 for every interface".into(),
         ),
@@ -315,7 +328,9 @@ pub fn listen_address(text: &str) -> Result<String> {
 pub fn time_zone(text: &str) -> Result<TimeZone> {
     let parser = jiff::fmt::temporal::DateTimeParser::new();
     let zone = parser.parse_time_zone(java_offset(text).as_deref().unwrap_or(text));
-    zone.map_err(|_| {
+    // Also +8 and +8:00.
+    let short = || parser.parse_time_zone(java_offset(&format!("UTC{text}")).unwrap_or_default());
+    zone.or_else(|_| short()).map_err(|_| {
         format!("{text:?} is neither a zone that this system knows, such as Asia/Shanghai, nor an offset such as +08:00")
     })
 }
@@ -424,6 +439,8 @@ mod tests {
             ("utc-03:30", -210),
             ("GMT+0530", 330),
             ("UTC", 0),
+            ("+8", 480),
+            ("-3:30", -210),
         ] {
             let offset = time_zone(text)
                 .unwrap()

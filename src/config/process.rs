@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::error::{ConfigError, Result};
 use super::pipeline::pipeline_and_archive;
 use super::setting::Setting;
+use super::stray_password::refuse_password;
 use super::values::Values;
 use crate::error_code::ErrorCode;
 use crate::settings::Settings;
@@ -30,6 +31,7 @@ pub fn process_setting<T, O: PartialEq>(all: &[Values], setting: &Setting<T, O>)
 pub fn config_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
+        refuse_password("--config", &path.to_string_lossy())?;
         if !path.is_dir() {
             files.push(path.clone());
             continue;

@@ -25,7 +25,7 @@ pub fn replay_settings(
     server: Option<Address>,
 ) -> Result<Settings> {
     if is_of_the_first_run(&values) {
-        let why = "a replay needs --from: earliest, FILE:OFFSET, gtid:SET or time:RFC3339";
+        let why = "a replay needs --from: earliest, FILE:OFFSET, gtid:SET, or a time such as 2030-01-31T08:00:00Z or -1h";
         return Err(ConfigError::mismatch(why));
     }
     if let Some(why) = refusal(&values.get(&keys::SINK)?) {

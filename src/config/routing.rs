@@ -5,35 +5,11 @@ use std::collections::BTreeMap;
 use toml::Value;
 
 use super::error::{ConfigError, Result, nearest};
+use super::file_advice::{RULE_KEYS, below, find_setting, plain_key};
 use super::values::Values;
 use super::{file, keys, parse};
 use crate::text_file::read_text;
 use towpath_core::route::{CanalRouting, Kinds, Masking, Routing, Salt, TableRule, TopicOptions};
-
-const RULE_KEYS: [&str; 22] = [
-    "match",
-    "logical_name",
-    "shard_column",
-    "shard_in_key",
-    "where",
-    "topic",
-    "topic_partitions",
-    "topic_replication_factor",
-    "topic_config",
-    "operations",
-    "partition_by",
-    "partition_columns",
-    "key_columns",
-    "keep_columns",
-    "drop_columns",
-    "hash_columns",
-    "mask_columns",
-    "debezium_mask_columns",
-    "debezium_hash_columns",
-    "debezium_truncate_columns",
-    "mask_salt_file",
-    "follow_renames",
-];
 
 pub fn routing(values: &Values) -> Result<Routing> {
     let operations = Kinds::from_iter(values.get(&keys::OPERATIONS)?);
@@ -108,7 +84,7 @@ fn rules(values: &Values) -> Result<Vec<TableRule>> {
 fn rule(table: &toml::Table) -> Result<TableRule, String> {
     let mut rule = TableRule::default();
     for (name, value) in table {
-        set(&mut rule, &name.replace('-', "_"), value).map_err(|why| format!("{name:?} {why}"))?;
+        set(&mut rule, &plain_key(name), value).map_err(|why| format!("{name:?} {why}"))?;
     }
     if rule.pattern.is_empty() {
         return Err(r"say which tables it is for, as in match = 'shop\.orders'".into());
@@ -128,7 +104,7 @@ fn set(rule: &mut TableRule, key: &str, value: &Value) -> Result<(), String> {
         "shard_column" => {
             rule.shard_column = Some(parse::column_name(&text(value)?).map_err(invalid)?)
         }
-        "shard_in_key" => rule.shard_in_key = value.as_bool().ok_or("takes true or false")?,
+        "shard_in_key" => rule.shard_in_key = file::switch(value).ok_or("takes true or false")?,
         "where" => rule.row_filter = Some(text(value)?.parse().map_err(invalid)?),
         "topic_partitions" => {
             rule.topic_options.partitions = Some(number(parse::topic_partitions)?)
@@ -178,11 +154,14 @@ fn set(rule: &mut TableRule, key: &str, value: &Value) -> Result<(), String> {
                 salt => rule.mask_salt = Some(Salt(salt.into())),
             }
         }
-        "follow_renames" => rule.ignores_renames = !value.as_bool().ok_or("takes true or false")?,
+        "follow_renames" => {
+            rule.ignores_renames = !file::switch(value).ok_or("takes true or false")?
+        }
+        _ if find_setting(key).is_some() => return Err(below("[[table]]")),
         _ => {
             let (_, meant) = nearest(key, RULE_KEYS);
             return Err(format!(
-                "is not a setting of a rule; the nearest is {meant} (other settings go above the first [[table]])"
+                "is not a setting of a rule; the nearest is {meant}"
             ));
         }
     }
@@ -221,9 +200,7 @@ fn text(value: &Value) -> Result<String, String> {
 }
 
 fn texts(value: &Value) -> Result<Vec<String>, String> {
-    let items = value
-        .as_array()
-        .and_then(|items| items.iter().map(|item| text(item).ok()).collect());
+    let items = file::texts(value).map(|items| items.into_iter().map(Into::into).collect());
     items.ok_or_else(|| r#"takes a list, as in ["a", "b"]"#.into())
 }
 
@@ -277,7 +254,10 @@ mod tests {
                 "[[table]]\nmatch = 'a'\n[[table]]\ndrop_colums = []",
                 "nearest is drop_columns",
             ),
-            ("[[table]]\nmatch = 'a'\ndrop_columns = 'b'", "takes a list"),
+            (
+                "[[table]]\nmatch = 'a'\ndrop_columns = 'b,c'",
+                "takes a list",
+            ),
             (
                 "[[table]]\nmatch = 'a'\nmask_columns = ['b']",
                 "replacements",

@@ -157,6 +157,12 @@ impl<T, Out> Setting<T, Out> {
         self
     }
 
+    /// Replaces the placeholder that `--help` shows for a list.
+    pub(super) const fn shown_as(mut self, hint: &'static str) -> Self {
+        self.key.kind = Kind::List(hint);
+        self
+    }
+
     /// Makes `--help` list the words that the parser accepts.
     pub(super) const fn choices(mut self, words: &'static [&'static str]) -> Self {
         self.key.choices = words;

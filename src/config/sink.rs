@@ -7,8 +7,10 @@ use std::time::Duration;
 use toml::Value;
 
 use super::error::{ConfigError, Result};
+use super::stray_password::refuse_password;
 use super::values::Values;
 use super::{canal, file, keys, login};
+use crate::home::expand_home;
 use crate::kafka::KafkaSettings;
 use crate::mysql::SourceUrl;
 use crate::sink::Delivery::{AtLeastOnce, ExactlyOnce};
@@ -132,6 +134,12 @@ pub(super) fn kafka_properties(values: &Values) -> Result<BTreeMap<String, Strin
         }
     }
     properties.extend(values.get(&keys::KAFKA_PROPERTY)?);
+    for (name, value) in &mut properties {
+        if name.ends_with(".location") {
+            refuse_password(name, value)?;
+            *value = expand_home(&value).to_string_lossy().into_owned();
+        }
+    }
     Ok(properties)
 }
 

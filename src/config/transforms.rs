@@ -6,8 +6,9 @@ use std::str::FromStr;
 use toml::Value;
 
 use super::error::{ConfigError, Result, nearest};
-use super::keys;
+use super::file_advice::{below, find_setting, plain_key};
 use super::values::Values;
+use super::{file, keys};
 use towpath_core::format::debezium::transform::{
     Action, Flatten, LogicalTable, Outbox, Part, Replace, Rewrite, TopicPattern, Transform,
 };
@@ -27,9 +28,7 @@ pub fn transforms(values: &Values) -> Result<Vec<Transform>> {
     for (section, number) in sections.as_array().ok_or_else(wrong_shape)?.iter().zip(1..) {
         let given = section.as_table().ok_or_else(wrong_shape)?.iter();
         let section = Section {
-            given: given
-                .map(|(key, value)| (key.replace('-', "_"), value))
-                .collect(),
+            given: given.map(|(key, value)| (plain_key(key), value)).collect(),
             known: Vec::new(),
         };
         let in_section = |why| ConfigError::invalid(format!("[[transform]] {number}: {why}"));
@@ -77,9 +76,12 @@ impl<'a> Section<'a> {
         };
         let (edits, meant) = nearest(key, self.known);
         match transform {
+            Ok(_) if find_setting(key).is_some() => {
+                Err(format!("{key} {}", below("[[transform]]")))
+            }
             Err(why) if edits > 2 => Err(why),
             _ => Err(format!(
-                "{key:?} is not a setting of this transform; the nearest is {meant} (other settings go above the first section)"
+                "{key:?} is not a setting of this transform; the nearest is {meant}"
             )),
         }
     }
@@ -101,7 +103,8 @@ impl<'a> Section<'a> {
     }
 
     fn action(&mut self) -> Result<Action, String> {
-        Ok(match self.text("type")?.unwrap_or_default() {
+        let kind = self.text("type")?.unwrap_or_default();
+        Ok(match kind.to_ascii_lowercase().replace('_', "-").as_str() {
             "flatten" => Action::Flatten(self.flatten()?),
             "outbox" => Action::Outbox(self.outbox()?),
             "logical-table" => Action::LogicalTable(self.logical_table()?),
@@ -141,7 +144,11 @@ impl<'a> Section<'a> {
             fields: self.list("add_fields")?,
             expands_json: self.switch("expand_json")?.unwrap_or(false),
             tombstone_on_empty_payload: self.switch("tombstone_on_empty_payload")? == Some(true),
-            stops_on_update: match self.text("on_update")? {
+            stops_on_update: match self
+                .text("on_update")?
+                .map(str::to_ascii_lowercase)
+                .as_deref()
+            {
                 None | Some("continue") => false,
                 Some("stop") => true,
                 Some(_) => return Err("on_update takes stop or continue".into()),
@@ -211,7 +218,7 @@ impl<'a> Section<'a> {
     }
 
     fn switch(&mut self, key: &'static str) -> Result<Option<bool>, String> {
-        self.get(key, "true or false", Value::as_bool)
+        self.get(key, "true or false", file::switch)
     }
 
     fn choice<T: FromStr<Err = String> + Default>(
@@ -223,8 +230,7 @@ impl<'a> Section<'a> {
     }
 
     fn list<T: FromStr<Err: Display>>(&mut self, key: &'static str) -> Result<Vec<T>, String> {
-        let texts = |value: &'a Value| value.as_array()?.iter().map(Value::as_str).collect();
-        let items: Option<Vec<_>> = self.get(key, r#"a list, as in ["a", "b"]"#, texts)?;
+        let items: Option<Vec<_>> = self.get(key, r#"a list, as in ["a", "b"]"#, file::texts)?;
         let parse = |item: &str| item.parse().map_err(|why| format!("in {key}, {why}"));
         items.into_iter().flatten().map(parse).collect()
     }
@@ -273,7 +279,7 @@ mod tests {
                 "not one of tombstone",
             ),
             (
-                "[[transform]]\ntype = 'flatten'\nadd_fields = 'op'",
+                "[[transform]]\ntype = 'flatten'\nadd_fields = 'op,table'",
                 "takes a list",
             ),
             (

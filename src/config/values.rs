@@ -9,8 +9,9 @@ use sha2::{Digest, Sha256};
 
 use super::error::{ConfigError, Result, nearest};
 use super::setting::{Key, Kind, List, Optional, Setting};
-use super::{file, keys};
+use super::{file, keys, stray_password};
 use crate::error_code::ErrorCode;
+use crate::home::expand_home;
 use crate::secret_command::SecretCommand;
 use crate::text_file::read_text;
 
@@ -58,7 +59,9 @@ impl Values {
         }
         for key in keys::ALL {
             if let Some(items) = flag(key) {
-                values.set(key, Precedence::Flag, format!("--{}", key.flag()), items);
+                let origin = format!("--{}", key.flag());
+                stray_password::refuse_in_setting(key, &origin, &items)?;
+                values.set(key, Precedence::Flag, origin, items);
             }
         }
         Ok(values)
@@ -152,6 +155,7 @@ impl Values {
                 Kind::List(_) => lines.map(Into::into).collect(),
                 _ => vec![text],
             };
+            stray_password::refuse_in_setting(key, name, &items)?;
             self.set(key, Precedence::Variable, name.into(), items);
         }
         Ok(())
@@ -163,7 +167,11 @@ impl Values {
             Some(given) => given.items.iter().map(String::as_str).collect(),
             None => Vec::from_iter(setting.default),
         };
-        (setting.read(&items)).map_err(|why| self.invalid(setting, why))
+        let mut value = setting.read(&items);
+        if value.is_err() {
+            value = setting.read(&Vec::from_iter(items.into_iter().map(unwrapped)));
+        }
+        value.map_err(|why| self.invalid(setting, why))
     }
 
     /// Returns the text that the user gave, without checking it.
@@ -212,7 +220,11 @@ impl Values {
     }
 
     pub(super) fn command(&self, setting: &List<String>) -> Result<Option<SecretCommand>> {
-        Ok(SecretCommand::new(setting.name(), self.get(setting)?))
+        let mut words = self.get(setting)?;
+        if let Some(program) = words.first_mut() {
+            *program = expand_home(&program).to_string_lossy().into_owned();
+        }
+        Ok(SecretCommand::new(setting.name(), words))
     }
 
     /// Makes an error that says where the setting was given.
@@ -220,6 +232,13 @@ impl Values {
         let origin = self.given.get(key.id).map(|given| given.origin.clone());
         ConfigError::invalid(format!("{}: {why}", origin.unwrap_or_else(|| key.name())))
     }
+}
+
+/// Docker's env files and Windows' `set` leave quotes and spaces in a value.
+fn unwrapped(text: &str) -> &str {
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or(inside('\'')).unwrap_or(text)
 }
 
 fn report_unknown_variable(id: &str) -> Result<()> {
@@ -232,7 +251,7 @@ fn report_unknown_variable(id: &str) -> Result<()> {
     }
     let of_other_programs = ["PORT", "SERVICE_", "STACK_"];
     if !of_other_programs.iter().any(|part| id.contains(part)) {
-        tracing::warn!("{message}");
+        tracing::warn!(code = %ErrorCode::UnknownSetting, "{message}");
     }
     Ok(())
 }

@@ -7,6 +7,12 @@ const PROTOCOL: &str = "security.protocol";
 
 /// With a token, also fills in the properties that it needs.
 pub fn complete(properties: &mut BTreeMap<String, String>, has_token: bool) -> Result<(), String> {
+    for key in KEYS {
+        // librdkafka knows the mechanisms only in capitals.
+        if let Some(name) = properties.get_mut(key) {
+            *name = name.to_ascii_uppercase().replace('_', "-");
+        }
+    }
     let chosen = KEYS
         .iter()
         .find_map(|key| Some((*key, properties.get(*key)?.as_str())));

@@ -89,7 +89,7 @@ impl KafkaSettings {
         for (key, allowed) in FIXED {
             if properties
                 .get(key)
-                .is_some_and(|value| !allowed.contains(&value.as_str()))
+                .is_some_and(|value| !allowed.iter().any(|it| it.eq_ignore_ascii_case(value)))
             {
                 return Err(format!(
                     "{key} cannot be changed, as order and durability depend on it; remove it"
@@ -318,7 +318,7 @@ fn describe(error: KafkaError) -> String {
         }
         // librdkafka quotes a value that it does not know, and this one may go on with a password.
         KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_INVALID, _, key, value)
-            if value.contains('=') =>
+            if value.contains(['=', '@']) =>
         {
             format!(
                 "librdkafka refuses the property {key} or its value; give each property on its own, and a login as sasl.username and sasl.password"

@@ -35,4 +35,4 @@ pub use rotation::Password;
 pub use select::OpenSelect;
 pub use server::{LogEnd, LogFault, LogListing, Server, ServerFacts};
 pub use tls::{Tls, TlsFiles, TlsMode};
-pub use url::{Address, Secret, SourceUrl, parse_account};
+pub use url::{Address, Secret, SourceUrl, parse_account, strip_mysql_scheme, strip_scheme};

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use percent_encoding::percent_decode_str;
 
 const DEFAULT_PORT: u16 = 3306;
+const NO_OPTIONS: &str = "the URL takes no database or options; choose tables with include, and TLS with source_tls or sink_tls";
 
 /// Bytes that must appear in no output.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -27,12 +28,17 @@ impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Self::parse(text, DEFAULT_PORT)
+        Self::parse(strip_mysql_scheme(text).unwrap_or(text), DEFAULT_PORT)
     }
 }
 
 impl Address {
     pub fn parse(text: &str, default_port: u16) -> Result<Self, &'static str> {
+        if text.contains(['/', '@']) {
+            return Err("write only HOST[:PORT], without a scheme, a login or a path");
+        } else if text.contains(',') {
+            return Err("give one HOST[:PORT]; other servers of the source go in standby");
+        }
         let (host, port) = match text.strip_prefix('[') {
             Some(rest) => rest
                 .split_once(']')
@@ -83,19 +89,29 @@ impl FromStr for SourceUrl {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const SHAPE: &str = "write mysql://USER[:PASSWORD]@HOST[:PORT]";
-        let (account, address) = text
-            .strip_prefix("mysql://")
-            .and_then(|rest| rest.rsplit_once('@'))
-            .ok_or(SHAPE)?;
-        let address = address.strip_suffix('/').unwrap_or(address);
-        if address.contains(['/', '?', '#']) {
+        const NO_USER: &str = "the URL names no user; write mysql://USER[:PASSWORD]@HOST[:PORT]";
+        let rest = strip_mysql_scheme(text).ok_or(SHAPE)?;
+        if rest.contains("mysql://") {
             return Err(
-                "the URL takes no database or options; choose tables with include, and TLS with source_tls or sink_tls",
+                "this is several URLs; give each server by itself, with --merge or --standby",
             );
         }
-        let (user, password) = parse_account(account)?;
+        let (account, address) = match rest.split_once('?') {
+            Some((address, options)) if !address.contains('@') && has_user(options) => {
+                (account_in(options)?, address)
+            }
+            _ => {
+                let (account, address) = rest.rsplit_once('@').ok_or(NO_USER)?;
+                (account.into(), address)
+            }
+        };
+        let address = address.strip_suffix('/').unwrap_or(address);
+        if address.contains(['/', '?', '#']) {
+            return Err(NO_OPTIONS);
+        }
+        let (user, password) = parse_account(&account)?;
         if user.is_empty() || user.contains('\0') {
-            return Err(SHAPE);
+            return Err(NO_USER);
         }
         Ok(Self {
             user,
@@ -103,6 +119,38 @@ impl FromStr for SourceUrl {
             address: address.parse()?,
         })
     }
+}
+
+/// Ignores the scheme's letter case.
+pub fn strip_scheme<'a>(url: &'a str, scheme: &str) -> Option<&'a str> {
+    let (start, rest) = url.split_at_checked(scheme.len())?;
+    start.eq_ignore_ascii_case(scheme).then_some(rest)
+}
+
+/// Also takes the schemes of JDBC, of Rails, and of SQLAlchemy, which adds `+DRIVER`.
+pub fn strip_mysql_scheme(url: &str) -> Option<&str> {
+    let (scheme, rest) = strip_scheme(url, "jdbc:")
+        .unwrap_or(url)
+        .split_once("://")?;
+    let name = scheme.split('+').next()?.to_ascii_lowercase();
+    matches!(name.as_str(), "mysql" | "mysql2" | "mariadb").then_some(rest)
+}
+
+fn has_user(options: &str) -> bool {
+    options.split('&').any(|option| option.starts_with("user="))
+}
+
+/// Turns JDBC's `user=USER&password=PASSWORD` into `USER:PASSWORD`.
+fn account_in(options: &str) -> Result<String, &'static str> {
+    let (mut user, mut password) = (String::new(), String::new());
+    for option in options.split('&') {
+        match option.split_once('=') {
+            Some(("user", text)) => user = text.replace(':', "%3A"),
+            Some(("password", text)) => password = format!(":{text}"),
+            _ => return Err(NO_OPTIONS),
+        }
+    }
+    Ok(user + &password)
 }
 
 /// Decodes `USER[:PASSWORD]`.
@@ -129,6 +177,30 @@ mod tests {
         );
         assert_eq!(url.password, Some(Secret(b"p:/@ss+".to_vec())));
         assert!(!format!("{url:?}").contains("ss+"));
+    }
+
+    #[test]
+    fn the_urls_of_other_programs_mean_the_same() {
+        let plain: SourceUrl = "mysql://u:p%40w@db:3307".parse().unwrap();
+        for text in [
+            "MySQL://u:p@w@db:3307",
+            "mariadb://u:p@w@db:3307",
+            "mysql+pymysql://u:p@w@db:3307",
+            "jdbc:mysql://u:p@w@db:3307/",
+            "jdbc:mariadb://db:3307/?password=p@w&user=u",
+        ] {
+            assert_eq!(text.parse().as_ref(), Ok(&plain), "{text}");
+        }
+        for (text, cause) in [
+            ("jdbc:mysql://db:3306", "no user"),
+            ("jdbc:mysql://db/?user=u&sslMode=REQUIRED", "source_tls"),
+            ("jdbc:mysql://db/shop?user=u", "include"),
+            ("mysql://u@a:3306,b:3306", "standby"),
+            ("mysql://u@a,b=mysql://u@b", "several URLs"),
+        ] {
+            let why = text.parse::<SourceUrl>().unwrap_err();
+            assert!(why.contains(cause), "{text}: {why}");
+        }
     }
 
     #[test]

@@ -20,6 +20,12 @@ pub fn check_writable(setting: &'static str, path: &Path, report: &mut Report) {
             finding.wanted("a directory that this user can create and write");
             let word = shell_word(&shown.to_string());
             finding.fix(match error.kind() {
+                // A new owner would lock out a pipeline that runs there.
+                io::ErrorKind::PermissionDenied if path.exists() => {
+                    format!(
+                        "run towpath as the directory's owner, or set {setting} to another path"
+                    )
+                }
                 io::ErrorKind::PermissionDenied => {
                     format!("sudo install -d -o \"$(id -un)\" -- {word}")
                 }

@@ -35,6 +35,9 @@ pub struct Finding {
     pub found: String,
     /// Empty unless there is something to fix.
     pub wanted: String,
+    /// What the fix locks, restarts, loses or changes for others. A fix without it is safe to paste.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<&'static str>,
     /// SQL, shell commands, flags or advice, one a line.
     pub fix: Vec<String>,
 }
@@ -42,6 +45,11 @@ pub struct Finding {
 impl Finding {
     pub fn wanted(&mut self, wanted: impl ToString) -> &mut Self {
         self.wanted = wanted.to_string();
+        self
+    }
+
+    pub fn cost(&mut self, cost: &'static str) -> &mut Self {
+        self.cost = Some(cost);
         self
     }
 
@@ -110,6 +118,7 @@ impl Report {
             code,
             found: found.to_string(),
             wanted: String::new(),
+            cost: None,
             fix: Vec::new(),
         })
     }

@@ -9,6 +9,7 @@ use super::pool::Pool;
 use super::{
     Batch, OpenSink, Result, Sink, SinkError, SinkSettings, SinkStart, dead_letter, logical,
 };
+use crate::error_code::ErrorCode;
 use crate::state::{Acknowledged, Checkpoint, Counters};
 use towpath_core::format::{self, Encoder, Output, Record, Records, SchemaRegistry};
 use towpath_core::large::{self, LARGE_BYTES};
@@ -295,6 +296,7 @@ impl<T: Transport> Dispatcher<T> {
                     record,
                 )?;
                 tracing::warn!(
+                    code = %ErrorCode::MessageTooLarge,
                     "dead-lettered a message of {size} bytes for {} at {position} in {}",
                     oversized.table,
                     path.display()

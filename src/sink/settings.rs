@@ -7,9 +7,11 @@ use super::canal::{self, CanalSettings, CanalUrl};
 use super::file::{self, FileSettings};
 use super::mysql::TargetSettings;
 use crate::kafka::KafkaSettings;
-use crate::mysql::{Address, SourceUrl};
+use crate::mysql::{Address, SourceUrl, strip_mysql_scheme, strip_scheme};
 use crate::state::DestinationId;
 use towpath_core::format::Output;
+
+const KAFKA_SCHEME: &str = "kafka://";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SinkUrl {
@@ -25,28 +27,42 @@ impl FromStr for SinkUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text
-            .strip_prefix("kafka://")
-            .map(|brokers| brokers.trim_end_matches('/'))
-        {
-            None if text == "stdout" => Ok(Self::Stdout),
-            None if text.starts_with("mysql://") => text.parse().map(Self::Mysql),
-            None if text.starts_with(canal::SCHEME) => text.parse().map(Self::Canal),
-            None if text.starts_with("file:") => file::directory_of(text).map(Self::File),
+        let has_scheme = |scheme| strip_scheme(text, scheme).is_some();
+        let protocols = ["plaintext://", "ssl://", "sasl_plaintext://", "sasl_ssl://"];
+        match strip_scheme(text, KAFKA_SCHEME) {
+            Some(list) => brokers(list).map(Self::Kafka),
+            None if text.eq_ignore_ascii_case("stdout") => Ok(Self::Stdout),
+            None if strip_mysql_scheme(text).is_some() => text.parse().map(Self::Mysql),
+            None if has_scheme(canal::SCHEME) => text.parse().map(Self::Canal),
+            None if has_scheme("file:") => file::directory_of(text).map(Self::File),
+            None if protocols.into_iter().any(has_scheme) => Err(
+                "write kafka://HOST:PORT, and give the protocol as the Kafka property security.protocol",
+            ),
             None => Err(
                 "write stdout, kafka://HOST:PORT[,HOST:PORT...], file:DIR, mysql://USER[:PASSWORD]@HOST[:PORT] or canal://HOST[:PORT]",
             ),
-            Some(brokers) if brokers.contains('@') => {
-                Err("give Kafka's login as the properties sasl.username and sasl.password")
-            }
-            Some(brokers) => {
-                brokers
-                    .split(',')
-                    .try_for_each(|broker| broker.trim().parse::<Address>().map(drop))?;
-                Ok(Self::Kafka(brokers.into()))
-            }
         }
     }
+}
+
+/// Each broker may repeat the scheme.
+fn brokers(list: &str) -> Result<String, &'static str> {
+    if list.contains('@') {
+        return Err("give Kafka's login as the properties sasl.username and sasl.password");
+    }
+    let mut brokers = Vec::new();
+    for broker in list.split(',') {
+        let broker = strip_scheme(broker.trim(), KAFKA_SCHEME).unwrap_or(broker);
+        let broker = broker.trim_end_matches('/');
+        if broker.contains(['/', '?']) {
+            return Err(
+                "the URL takes only brokers; set the topic with topic, and options with kafka_property",
+            );
+        }
+        broker.trim().parse::<Address>()?;
+        brokers.push(broker);
+    }
+    Ok(brokers.join(","))
 }
 
 /// The form of the header that each Kafka record gets.

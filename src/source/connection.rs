@@ -1,6 +1,7 @@
 //! One server, with the options under which a pipeline reads it.
 
 use super::{BinlogStream, LogServer, ReadOptions, Result};
+use crate::error_code::ErrorCode;
 use crate::mysql::{Address, DumpStart, Replica, ServerFacts};
 use crate::state::SourceIdentity;
 use towpath_core::model::{Cursor, FIRST_EVENT_OFFSET};
@@ -41,6 +42,7 @@ impl<'a> Source<'a> {
         let hides = (self.server.hides_replicated_changes().await).unwrap_or(false);
         if hides {
             tracing::warn!(
+                code = %ErrorCode::NotLogged,
                 "{} is a replica that does not log what it replicates, so those changes are not sent; restart it with \
                  log_slave_updates (log_replica_updates) on, or read its primary",
                 self.address()

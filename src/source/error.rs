@@ -14,7 +14,7 @@ pub enum SourceError {
     #[error(transparent)]
     Server(#[from] MysqlError),
     #[error(
-        "the log is damaged at {position}: {cause}; restore the file, or move past it with `towpath position set`"
+        "the log is damaged at {position}: {cause}; restore the file, or move past it with `towpath position set`, which loses the changes between"
     )]
     Damaged {
         position: Position,
@@ -27,7 +27,7 @@ pub enum SourceError {
     )]
     PositionLost { position: Position, cause: String },
     #[error(
-        "cannot resume at {position}: {cause}; restore the server's log, or choose a new start with `towpath position set`"
+        "cannot resume at {position}: {cause}; restore the server's log, or choose a new start with `towpath position set`, which can skip or repeat changes"
     )]
     CannotResume { position: Position, cause: String },
     #[error(

@@ -24,7 +24,7 @@ pub enum FormatError {
     )]
     Newer { found: u64, known: u64 },
     #[error(
-        "is damaged ({0}); restore it from a backup, or remove the pipeline's whole state and choose a start with --from"
+        "is damaged ({0}); restore it from a backup, or move the pipeline's whole state away and choose a start with --from, which can skip or repeat changes"
     )]
     Damaged(String),
 }

@@ -26,7 +26,7 @@ pub enum OwnershipError {
     InAnotherDirectory { topic: String, position: Position },
     #[error(
         "{topic} was started without this state directory's position, {position}, so the changes after it may never have been \
-         sent; stop the other instances and run `towpath position set {position}`, or remove the directory to accept the other position"
+         sent; stop the other instances and run `towpath position set {position}`, or remove the directory to accept the other position and lose those changes"
     )]
     TwoOwners { topic: String, position: Position },
     #[error(
@@ -68,7 +68,7 @@ pub enum OwnershipError {
     WentOnAlone(String),
     #[error(
         "Canal's cursor under {destination} is at {cursor}, and the state directory has a position of its own, {position}; to go on \
-         from Canal's, remove the directory, and to go on from the other, delete the cursor's node"
+         from Canal's, remove the directory, and to go on from the other, delete the cursor's node. Either way, the other position is lost"
     )]
     TwoPositions {
         destination: String,

@@ -42,7 +42,7 @@ pub enum PlantError {
     #[error(transparent)]
     State(#[from] StateError),
     #[error(
-        "the state directory already has a position, {0}, which is left as it is; to start from the imported one instead, remove that directory or choose another --state-dir"
+        "the state directory already has a position, {0}, which is left as it is; to start from the imported one instead, choose another --state-dir, or move that directory away"
     )]
     Occupied(Position),
 }

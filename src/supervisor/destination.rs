@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use crate::backend::Backend;
+use crate::error_code::ErrorCode;
 use crate::preflight::{counted, shell_word};
 use crate::settings::Settings;
 use crate::state::{Departure, DestinationId, Gap, MergedSource, Progress};
@@ -31,6 +32,7 @@ pub fn adopt(progress: &mut Progress, settings: &Settings, destination: Destinat
                 }
             };
             tracing::warn!(
+                code = %ErrorCode::OtherDestination,
                 "the destination changes to {destination}; {current} has the changes up to {position}{loss}"
             );
             progress.departure()

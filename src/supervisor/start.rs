@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::policy::Reconnect;
 use crate::backfill::BackfillCommand;
 use crate::error::{PipelineError, Result};
+use crate::error_code::ErrorCode;
 use crate::settings::Settings;
 use crate::sink::Capabilities;
 use crate::source::position::{self, Start, Until};
@@ -160,7 +161,7 @@ pub async fn at(
         let Gap {
             from, to, cause, ..
         } = &gap;
-        tracing::warn!("changes from {from} to {to} are lost: {cause}; going on at {to}");
+        tracing::warn!(code = %ErrorCode::PositionLost, "changes from {from} to {to} are lost: {cause}; going on at {to}");
         progress.record_gap(gap);
     }
     let catalog = Arc::new(catalog);

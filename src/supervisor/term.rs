@@ -7,6 +7,7 @@ use super::policy::{Next, Policy, Reconnect, StepDown};
 use super::{connection, destination, merge, numbering, registry_outage, start};
 use crate::backend::Backend;
 use crate::error::{PipelineError, Result};
+use crate::error_code::CodedError;
 use crate::monitor::{Live, Side, State};
 use crate::settings::Settings;
 use crate::sink::{SinkError, SinkStart, Suspects};
@@ -111,10 +112,10 @@ async fn lead(
     let review = (settings.sink.output).review_catalog(&settings.filter, &state.catalog);
     // Tables of the same name on several sources give the same warning.
     let warnings = review.map_err(SinkError::setup)?;
-    let mut warnings = Vec::from_iter(warnings.iter().map(ToString::to_string));
+    let mut warnings = Vec::from_iter(warnings.iter().map(CodedError::of));
     warnings.dedup();
     for warning in warnings {
-        tracing::warn!("{warning}");
+        tracing::warn!(code = %warning.code, "{warning}");
     }
     let sink = host.start_sink(backend.sink.open(SinkStart {
         writer: settings.sink.writer(state.progress.replica_id),

@@ -24,6 +24,7 @@ mod if_not_exists;
 mod import_canal;
 mod import_debezium;
 mod import_maxwell;
+mod input;
 mod inspect;
 mod interface;
 mod kafka;

@@ -215,7 +215,10 @@ fn malformed_settings_are_refused_without_their_secrets() {
         &["--source", "mysql://u:s3cret@127.0.0.1:port"],
         &["--source", "mysql://u:s3cret@127.0.0.1/shop"],
         &["--source", "mysql://u@127.0.0.1?password=s3cret"],
-        &["--source", "jdbc:mysql://u:s3cret@127.0.0.1"],
+        &[
+            "--source",
+            "jdbc:mysql://127.0.0.1:1/shop?user=u&password=s3cret",
+        ],
         &["--source", "mysql://u:two", "s3cret@127.0.0.1"],
         &["--sorce", "mysql://u:s3cret@127.0.0.1"],
         &["--sorce=mysql://u:s3cret@127.0.0.1"],

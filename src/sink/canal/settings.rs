@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::CanalLogin;
-use crate::mysql::{Address, Secret, parse_account};
+use crate::mysql::{Address, Secret, parse_account, strip_scheme};
 use towpath_core::route::Filter;
 
 pub const SCHEME: &str = "canal://";
@@ -21,7 +21,7 @@ impl FromStr for CanalUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let rest = text.strip_prefix(SCHEME).unwrap_or(text);
+        let rest = strip_scheme(text, SCHEME).unwrap_or(text);
         let (account, address) = rest.rsplit_once('@').unzip();
         let address = address.unwrap_or(rest);
         let address = address.strip_suffix('/').unwrap_or(address);

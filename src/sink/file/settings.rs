@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::home::expand_home;
+use crate::mysql::strip_scheme;
+
 #[derive(Clone, Debug)]
 pub struct FileSettings {
     pub directory: PathBuf,
@@ -13,10 +16,11 @@ pub struct FileSettings {
 
 /// Reads `file:DIR`, and also `file:///DIR`.
 pub fn directory_of(url: &str) -> Result<PathBuf, &'static str> {
-    let path = url.strip_prefix("file:").unwrap_or(url);
+    let path = strip_scheme(url, "file:").unwrap_or(url);
     match path.strip_prefix("//") {
         Some(absolute) if absolute.starts_with('/') => Ok(absolute.into()),
-        None if !path.is_empty() => Ok(path.into()),
+        Some(at_home) if at_home.starts_with("~/") => Ok(expand_home(at_home)),
+        None if !path.is_empty() && !path.contains("://") => Ok(expand_home(path)),
         _ => Err("write file:DIR, as in file:/var/lib/changes or file:changes"),
     }
 }

@@ -132,7 +132,7 @@ impl Topics {
                     cause: format!(
                         "topic {name} has {partitions} partitions, and the routing chose number {partition}"
                     ),
-                    remedy: "add partitions to the topic, or lower the count in the routing",
+                    remedy: "lower the count in the routing, or add partitions to the topic, which cannot be undone",
                 });
             }
         };

@@ -67,13 +67,13 @@ pub enum TargetError {
     Ddl { table: TableName, cause: Box<Self> },
     #[error(
         "{0} takes its rows from a table that is not followed or not yet copied, so the target lacks them; skip the \
-         transaction, drop the table on the target and copy it with `towpath backfill`"
+         transaction, drop the table on the target and copy it with `towpath backfill`; it is incomplete until the copy ends"
     )]
     UnfollowedRows(TableName),
     #[error(
         "the shards {} and {} of {table} conflict: {what}; change one to agree with the other and copy it with `towpath \
          backfill`, or leave it out with --exclude. If all shards are to get this change, wait until they have, drop \
-         {table} on the target and copy them all",
+         {table} on the target and copy them all; it is incomplete until the copy ends",
         shards[0], shards[1]
     )]
     ShardDefinitions {
@@ -83,7 +83,7 @@ pub enum TargetError {
     },
     #[error(
         "the shard {shard} {what}, which {table} cannot follow; once all shards have the change, drop {table} on the target \
-         and copy them all with `towpath backfill`"
+         and copy them all with `towpath backfill`; it is incomplete until the copy ends"
     )]
     ShardChange {
         table: TableName,
@@ -93,7 +93,7 @@ pub enum TargetError {
     #[error(
         "the row with {key} of the shard {} conflicts in {table} with a row of {}, or with an outdated row ({cause}); to \
          keep both, set shard_column and shard_in_key, drop {table} on the target and copy its shards with `towpath \
-         backfill`; to keep the later one, set sink_safe_mode",
+         backfill`, which leaves it incomplete until the copy ends; to keep the later one, set sink_safe_mode",
         shards[0], shards[1]
     )]
     ShardKeys {

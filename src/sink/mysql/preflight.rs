@@ -176,6 +176,7 @@ async fn read_only(
         report
             .fail(ErrorCode::TargetInterrupted, "read_only", "ON")
             .wanted("a target that this account may write to")
+            .cost("every account can then write there; if it is a replica, give the address of its primary instead")
             .fix("SET GLOBAL read_only = OFF;");
     }
     Ok(())
@@ -216,6 +217,7 @@ fn tables(found: TargetProbe, count: usize, preflight: &mut Preflight<'_>) {
                 format!("the target lacks {missing}"),
             )
             .wanted(wanted)
+            .cost("it reads every followed table from the source, and overwrites those rows on the target")
             .fix("--backfill");
     }
     for error in found.unfit {

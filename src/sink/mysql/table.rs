@@ -179,7 +179,7 @@ fn has_triggers(link: &mut Link, name: &TableName) -> Result<bool> {
     Err(TargetError::Table {
         table: name.clone(),
         problem: format!(
-            "has the trigger {trigger:?}, which would repeat what the source's triggers have done; drop it, or set \
+            "has the trigger {trigger:?}, which would repeat what the source's triggers have done; drop it on the target, or set \
              sink_fire_triggers if it is the target's own"
         ),
     })

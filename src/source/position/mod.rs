@@ -16,6 +16,7 @@ mod resume;
 mod start;
 #[cfg(test)]
 mod tests;
+mod typed_time;
 mod validate;
 
 pub use bounds::{Start, Until, micros};

@@ -329,7 +329,7 @@ impl<'e, 'a> Merger<'e, 'a> {
         };
         stalls.begin(Side::Source, since);
         self.holds.report(ErrorCode::MergeHeld, format!(
-            "the source {name} holds the merge; bring it back, let the others go on with merge_wait, or run `towpath retire {name} --now`"
+            "the source {name} holds the merge; bring it back, let the others go on with merge_wait, or run `towpath retire {name} --now`, which loses its unread changes"
         ));
     }
 }

@@ -8,8 +8,8 @@ use crate::error_code::ErrorCode;
 use crate::mysql::Server;
 use crate::preflight::{Report, counted, listed};
 use towpath_core::format::Output;
+use towpath_core::model::Table;
 use towpath_core::model::sql::{quote_name, quote_table};
-use towpath_core::model::{Table, TableName};
 use towpath_core::route::Filter;
 
 pub fn primary(output: &Output, followed: &[Arc<Table>], report: &mut Report) {
@@ -22,6 +22,7 @@ pub fn primary(output: &Output, followed: &[Arc<Table>], report: &mut Report) {
     report
         .warn(ErrorCode::NoPrimaryKey, "primary keys", format!("{count} without one: {names}"))
         .wanted("a primary key (with the partitioning columns, if any), or key_columns in a [[table]] rule, so that consumers can tell rows apart")
+        .cost("each ALTER rebuilds its table and can block writes until it ends; a new column also breaks an INSERT without a column list. key_columns changes nothing on the server")
         .fixes(keyless.iter().map(|table| add_key(table)));
 }
 
@@ -56,16 +57,18 @@ pub async fn cascading(server: &mut Server, filter: &Filter, report: &mut Report
         report.ok(SUBJECT, "this server logs the rows that a cascade changes");
         return Ok(());
     }
-    let (mut tables, mut fixes) = (Vec::new(), Vec::new());
+    let (mut tables, mut on_delete) = (Vec::new(), Vec::new());
     // information_schema has the rules too, but MariaDB shows them only to those who may write.
     for child in server.tables_with_foreign_keys().await? {
         if !filter.follows(&child) {
             continue;
         }
         let definition = server.definition(&child).await?.unwrap_or_default();
-        let before = fixes.len();
-        fixes.extend((definition.lines()).filter_map(|line| without_cascade(&child, line)));
-        if fixes.len() > before {
+        let cascades = |event| definition.lines().any(|line| cascades_on(event, line));
+        if cascades("DELETE") {
+            on_delete.push(child.clone());
+        }
+        if cascades("DELETE") || cascades("UPDATE") {
             tables.push(child);
         }
     }
@@ -75,20 +78,23 @@ pub async fn cascading(server: &mut Server, filter: &Filter, report: &mut Report
     }
     let names = listed(tables);
     let found = format!("cascades change {names}, and the server does not log that");
-    report
-        .warn(ErrorCode::Cascade, SUBJECT, found)
-        .wanted("no cascade; before the fix, have the application change these rows itself")
-        .fixes(fixes);
+    // Replacing the constraints would copy each table and block its writes, and it would break the application.
+    let finding = report.warn(ErrorCode::Cascade, SUBJECT, found);
+    finding.wanted(
+        "an application that does not rely on a cascade; the foreign keys can stay as they are",
+    );
+    finding.fix(match listed(on_delete) {
+        none if none.is_empty() => "nothing, if the application never changes a key that these tables refer to".into(),
+        names => format!("have the application change the rows of {names} itself before it deletes their parent, and never change a parent's key"),
+    });
+    finding.fix("after a cascade, `towpath verify --repair` corrects the Kafka topics");
     Ok(())
 }
 
-/// If this line of SHOW CREATE TABLE is a cascading foreign key, returns the statement that removes the cascade.
-fn without_cascade(table: &TableName, line: &str) -> Option<String> {
-    let constraint = line.trim_start().strip_prefix("CONSTRAINT ")?;
-    let (name, rest) = constraint.split_once("` FOREIGN KEY (")?;
-    let (columns, rules) = rest.rsplit_once(')')?;
-    (rules.contains("CASCADE") || rules.contains(" SET ")).then(|| {
-        let table = quote_table(table);
-        format!("ALTER TABLE {table} DROP FOREIGN KEY {name}`, ADD FOREIGN KEY ({columns});")
-    })
+/// Whether this line of SHOW CREATE TABLE is a foreign key that changes rows on a DELETE or an UPDATE of the parent.
+fn cascades_on(event: &str, line: &str) -> bool {
+    let is_key = line.trim_start().starts_with("CONSTRAINT ") && line.contains("` FOREIGN KEY (");
+    let rules = line.rsplit_once(')').map_or("", |(_, rules)| rules);
+    let has_action = |action| rules.contains(&format!("ON {event} {action}"));
+    is_key && (has_action("CASCADE") || has_action("SET "))
 }

@@ -9,6 +9,7 @@ use crate::preflight::Report;
 use towpath_core::model::ServerVersion;
 
 const SHORT_RETENTION: Duration = Duration::from_secs(86_400);
+const RESTART: &str = "the server is down while it restarts";
 /// In this order, as gtid_mode moves one step at a time.
 const GTID_STEPS: [(&str, &str); 4] = [
     ("enforce_gtid_consistency", "ON"),
@@ -42,20 +43,24 @@ pub async fn check(
             LogFault::Off => report
                 .fail(ErrorCode::ServerSetting, "log_bin", "OFF")
                 .wanted("ON")
+                .cost("the server is down while it restarts, and the log then needs disk space")
                 .fix(at_restart(&format!("--log-bin=binlog --server-id={id}"))),
             LogFault::Format(found) => report
                 .fail(ErrorCode::ServerSetting, "binlog_format", found)
                 .wanted("ROW; sessions that are open keep their format until they reconnect")
+                .cost("the log grows, most for statements that change many rows; replicas that log must use ROW first")
                 .fix(set(version, "binlog_format", "'ROW'")),
             LogFault::InEngine(found) => report
                 .fail(ErrorCode::ServerSetting, "binlog_storage_engine", found)
                 .wanted("none; towpath cannot read a log that is kept in a storage engine")
+                .cost(RESTART)
                 .fix("restart the server without binlog_storage_engine, or read a replica that has an ordinary log"),
             LogFault::NoServerId => {
                 let found = "0, with which the server sends its log to no one";
                 report
                     .fail(ErrorCode::ServerSetting, "server_id", found)
                     .wanted("a number that no other server or replica has")
+                    .cost("replication breaks if a related server already has this id; then choose another number")
                     .fix(set(version, "server_id", "1"))
             }
         }
@@ -67,6 +72,7 @@ pub async fn check(
         Some(image) if !image.starts_with("FULL") => report
             .fail(ErrorCode::PartialImage, "binlog_row_image", image)
             .wanted("FULL, or messages lack columns")
+            .cost("the log grows, as it then has every column of each changed row")
             .fix(set(version, "binlog_row_image", "'FULL'")),
         _ => report.ok("binlog_row_image", "FULL"),
     }
@@ -101,6 +107,7 @@ async fn gtids(server: &mut Server, source: &SourceInfo<'_>, report: &mut Report
         report
             .warn(ErrorCode::NoGtids, "gtids", found)
             .wanted("ON, and one wsrep_gtid_domain_id, on every node")
+            .cost("each node is down while it restarts")
             .fix(at_restart("--wsrep-gtid-mode=ON"));
     } else if server.facts.has_gtids {
         report.ok("gtids", "ON");
@@ -117,6 +124,7 @@ async fn gtids(server: &mut Server, source: &SourceInfo<'_>, report: &mut Report
                 format!("{mode}, so a failover {consequence}"),
             )
             .wanted("ON; take each step on every server before the next")
+            .cost("the server then refuses statements that GTIDs cannot log; replicas break if you take the last step before they have caught up")
             .fixes(steps.map(|(_, (name, value))| set(server.facts.version, name, value)));
     }
     Ok(())
@@ -143,6 +151,7 @@ async fn replica_updates(server: &mut Server, report: &mut Report) -> Result<()>
     };
     finding
         .wanted("ON, or the changes that it replicates are not seen")
+        .cost(RESTART)
         .fix(at_restart("--log-slave-updates=ON"));
     Ok(())
 }
@@ -164,6 +173,7 @@ fn retention(retention: Retention, version: ServerVersion, report: &mut Report) 
         _ => return report.ok("retention", found),
     };
     finding.wanted("at least a day, and longer than any outage: what is purged unread is lost");
+    finding.cost("the server needs disk space for 7 days of its log");
     finding.fix(match setting {
         Retention::RDS_SETTING => format!("CALL mysql.rds_set_configuration('{setting}', 168);"),
         "expire_logs_days" => set(version, setting, "7"),

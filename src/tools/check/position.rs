@@ -136,6 +136,7 @@ async fn preview(
     report
         .fail(ErrorCode::PositionLost, "position", found)
         .wanted("every unread change in the log; the fix accepts the gap, and sends what is left")
+        .cost("the purged changes are never sent; copy the tables again with `towpath backfill --all`")
         .fix(format!("towpath position set {prefix}earliest"));
 }
 

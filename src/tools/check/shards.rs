@@ -102,6 +102,7 @@ fn keys(tables: &BTreeMap<TableName, Vec<Published>>, report: &mut Report) {
     report
         .warn(ErrorCode::ShardKeys, KEYS, format!("keys may collide in {}", listed(colliding)))
         .wanted("the shard's name in the key, unless no two shards ever have the same key; else one shard's row replaces another's")
+        .cost("each row gets a new key, so consumers must load these tables again")
         .fix(match has_shard_column {
             true => "set shard_in_key beside shard_column",
             false => "--shard-column _shard --shard-in-key",
@@ -146,6 +147,7 @@ fn columns(tables: &BTreeMap<TableName, Vec<Published>>, report: &mut Report) {
         conflicts => report
             .warn(ErrorCode::ShardDefinitions, COLUMNS, conflicts)
             .wanted("one key, and one type for each column, in all shards; a MySQL target stops otherwise")
+            .cost("an ALTER can rebuild the shard and block its writes")
             .fix("alter the shard that differs, or give it another logical_name in a [[table]] rule"),
     }
 }

@@ -140,7 +140,8 @@ fn definitions(filter: &Filter, catalog: &Catalog, report: &mut Report) {
                 format!("{name} is unknown, because {why}"),
             )
             .wanted("a definition that towpath can read, or a change to the table can stop the run")
-            .fix(format!("--exclude {pattern}"));
+            .cost("the table's changes are not sent")
+            .fix(format!("add {pattern} to exclude"));
     }
 }
 
@@ -199,6 +200,7 @@ async fn binlog_filters(
         report
             .fail(ErrorCode::NotLogged, "binlog filters", found)
             .wanted("every followed database in the log, or filters that leave it out")
+            .cost("the server is down while it restarts, and its replicas then also get those databases")
             .fix(format!("restart the server without binlog-{option}-db"));
     }
     Ok(())

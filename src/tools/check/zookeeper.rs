@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::error_code::{Coded, ErrorCode};
-use crate::preflight::{Preflight, counted, listed};
+use crate::preflight::{Preflight, counted, listed, shell_word};
 use crate::sink::canal::Unfollowed;
 use crate::state::election::leader_in;
 use crate::state::store::{Nodes, USUAL_CLIENT};
@@ -25,7 +25,10 @@ pub async fn check(preflight: &mut Preflight<'_>) {
                     format!("a run would take the position out of {}", mark.ensemble),
                 )
                 .wanted("the settings of the last run, unless the pipeline is moving")
-                .fix(format!("--zookeeper {}", mark.ensemble));
+                .fix(format!(
+                    "--zookeeper {}",
+                    shell_word(&mark.ensemble.to_string())
+                ));
         }
         return;
     };

@@ -35,7 +35,7 @@ pub enum LiveError {
     Format(#[from] FormatError),
     #[error(
         "it cannot be read in chunks, because {0}, and its engine would hold up every write to it for the whole read; \
-         convert it to InnoDB"
+         convert it to InnoDB, which blocks its writes while it is rebuilt"
     )]
     WouldLock(String),
     #[error("its rows do not read back from the format; please report this")]

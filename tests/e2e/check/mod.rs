@@ -21,6 +21,8 @@ struct Finding {
     verdict: String,
     found: String,
     wanted: String,
+    code: Option<String>,
+    cost: Option<String>,
     fix: Vec<String>,
 }
 
@@ -75,6 +77,7 @@ impl Setup {
                 !finding.wanted.is_empty() && !finding.fix.is_empty(),
                 "{finding:?}"
             );
+            assert!(finding.code.is_some(), "{finding:?}");
         }
         findings
     }
@@ -103,6 +106,16 @@ impl Setup {
     fn mends(&mut self, (verdict, subject, phrase): (&str, &str, &str), mut target: Target<'_>) {
         let finding = self.finds(verdict, subject, phrase);
         for line in &finding.fix {
+            let risky = [
+                "ALTER ",
+                "SET ",
+                "restart ",
+                "position set",
+                "--alter --topic",
+            ];
+            let is_risky = risky.iter().any(|word| line.contains(word))
+                && !["state topic", "topic size limit"].contains(&subject);
+            assert!(!is_risky || finding.cost.is_some(), "{finding:?}");
             self.apply(line, &mut target);
         }
         let remaining = || {

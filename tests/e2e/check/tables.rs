@@ -82,13 +82,20 @@ pub fn filters_keys_and_cascades(server: &mut Server) {
         Target::Server(server),
     );
     if server.flavor() != Flavor::Mysql9 {
-        setup.mends(
-            ("warning", "foreign keys", "change odd.child, and"),
-            Target::Server(server),
-        );
+        let advice = |phrase: &str| {
+            let fix = setup
+                .finds("warning", "foreign keys", "change odd.child, and")
+                .fix;
+            assert!(
+                fix[0].contains(phrase) && !fix.concat().contains("ALTER"),
+                "{fix:?}"
+            );
+        };
+        advice("change the rows of odd.child itself");
+        server.sql("ALTER TABLE odd.child DROP FOREIGN KEY child_ibfk_1");
+        advice("nothing, if the application never changes a key");
+        server.sql("ALTER TABLE odd.child DROP FOREIGN KEY `b (``x)`");
     }
     setup.assert_clean();
-    let constraints = "SELECT COUNT(*) FROM information_schema.referential_constraints WHERE table_name = 'child'";
-    assert_eq!(server.value(constraints), "2");
     server.sql("DROP DATABASE odd");
 }

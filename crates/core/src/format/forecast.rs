@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::{FormatError, Output, OutputError, Preview, build_sharing};
 use crate::model::{Operation, Table, TableName};
-use crate::route::{Concern, Filter, Kind, RouteError, Topic, TopicRegistry, Warning};
+use crate::route::{
+    Concern, Filter, Kind, RouteError, Topic, TopicRegistry, Warning, likely_mistake,
+    with_likely_mistake,
+};
 use crate::schema::Catalog;
 
 /// The followed tables that exist, but whose definition is not known.
@@ -78,9 +81,16 @@ impl Output {
             .chain(unknown)
             .collect();
         let unmatched = filter.unmatched_includes(&names).into_iter();
-        let unmatched =
-            unmatched.map(|text| format!("the include pattern {text:?} matches no followed table"));
+        let unmatched = unmatched.map(|text| {
+            let message = format!("the include pattern \"{text}\" matches no followed table");
+            with_likely_mistake(message, text)
+        });
         warnings.extend(unmatched.map(|text| Concern::Routing.warning(text)));
+        warnings.extend(filter.patterns().1.iter().filter_map(|text| {
+            let cause = likely_mistake(text)?;
+            let message = format!("the exclude pattern \"{text}\" may leave out nothing; {cause}");
+            Some(Concern::Routing.warning(message))
+        }));
         warnings.extend(router.review(&tables, &names));
         warnings.extend(router.review_topic_options(&tables));
         if self.original_sql && self.routing.hides_data() {

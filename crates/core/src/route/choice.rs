@@ -1,5 +1,14 @@
 //! Settings that are one of a few words.
 
+/// Ignores letter case, and takes `_` and `-` for each other.
+pub fn is_same_word(typed: &str, word: &str) -> bool {
+    let plain = |byte: u8| match byte {
+        b'_' => b'-',
+        other => other.to_ascii_lowercase(),
+    };
+    typed.bytes().map(plain).eq(word.bytes().map(plain))
+}
+
 /// Declares an enum that is parsed from and shown as the given words. The first variant is the default.
 macro_rules! choice {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
@@ -34,7 +43,7 @@ macro_rules! choice {
             type Err = String;
 
             fn from_str(text: &str) -> Result<Self, String> {
-                let found = Self::ALL.iter().find(|choice| choice.name() == text);
+                let found = Self::ALL.iter().find(|choice| $crate::route::is_same_word(text, choice.name()));
                 found.copied().ok_or_else(|| format!("{text:?} is not one of {}", Self::NAMES.join(", ")))
             }
         }

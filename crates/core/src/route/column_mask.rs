@@ -72,7 +72,7 @@ impl FromStr for Masking {
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.strip_prefix("v2.");
         Ok(Self::Hash {
-            algorithm: name.unwrap_or(text).to_uppercase().parse()?,
+            algorithm: name.unwrap_or(text).parse()?,
             is_v2: name.is_some(),
         })
     }

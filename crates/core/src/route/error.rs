@@ -4,9 +4,9 @@ pub type Result<T, E = RouteError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RouteError {
-    #[error("{pattern:?} is not a regular expression: {reason}")]
+    #[error("\"{pattern}\" is not a regular expression: {reason}")]
     Pattern { pattern: String, reason: String },
-    #[error("the topic {template:?} {problem}")]
+    #[error("the topic \"{template}\" {problem}")]
     Template { template: String, problem: String },
     #[error(
         "the topic names {first:?} and {second:?} are the same to Kafka ({topic}); \
@@ -29,15 +29,15 @@ pub enum RouteError {
         topic: String,
     },
     #[error(
-        "canal_dynamic_topic_partition_num has {0:?} where PATTERN:COUNT belongs, with a count of at least 1"
+        "canal_dynamic_topic_partition_num has \"{0}\" where PATTERN:COUNT belongs, with a count of at least 1"
     )]
     PartitionCount(String),
     #[error(
-        "the [[table]] rule for {0:?} hashes columns, which needs a salt; set mask_salt or mask_salt_file"
+        "the [[table]] rule for \"{0}\" hashes columns, which needs a salt; set mask_salt or mask_salt_file"
     )]
     NoSalt(String),
     /// `problem` has the remedy.
-    #[error("the row filter of the [[table]] rule for {rule:?} {problem}")]
+    #[error("the row filter of the [[table]] rule for \"{rule}\" {problem}")]
     RowFilter { rule: String, problem: String },
     #[error(
         "{table} does not publish the column {column:?} that key_columns names; correct its [[table]] rule"

@@ -94,7 +94,7 @@ impl Mapping {
         let pattern = Pattern::new(&rule.pattern)?;
         if !pattern.has_groups_of(text) {
             return Err(invalid(format!(
-                "refers to a group that {:?} does not have; write ${{1}} before a letter, a digit or _, and $$ for $",
+                "refers to a group that \"{}\" does not have; write ${{1}} before a letter, a digit or _, and $$ for $",
                 rule.pattern
             )));
         }

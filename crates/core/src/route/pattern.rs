@@ -15,7 +15,10 @@ impl Pattern {
         let compile = |source: &str| {
             Regex::new(source).map_err(|error| RouteError::Pattern {
                 pattern: text.to_owned(),
-                reason: error.to_string().replace('\n', " "),
+                reason: match text.strip_prefix('*') {
+                    Some(rest) => format!("* is no wildcard by itself; write '.*{rest}'"),
+                    None => error.to_string().replace('\n', " "),
+                },
             })
         };
         // The pattern is compiled alone first. Otherwise `a)|(b` would pair up with the brackets that we add.
@@ -34,7 +37,7 @@ impl Pattern {
     pub fn matches_or(&self, name: &str, fallback: bool) -> bool {
         self.whole.is_match(name).unwrap_or_else(|_| {
             tracing::warn!(
-                "the pattern {:?} is too complex to match against {name:?}; simplify it",
+                "the pattern \"{}\" is too complex to match against {name:?}; simplify it",
                 self.text
             );
             fallback

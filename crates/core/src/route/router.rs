@@ -315,7 +315,7 @@ impl Router {
         let mut warnings: Vec<_> = self.rules.iter().flat_map(review).collect();
         let logical = Vec::from_iter(names.iter().map(|name| self.logical.name(name)));
         for text in self.canal.unmatched(&Vec::from_iter(&logical)) {
-            let text = format!("the Canal routing rule {text:?} matches no followed table");
+            let text = format!("the Canal routing rule \"{text}\" matches no followed table");
             warnings.push(Concern::Routing.warning(text));
         }
         warnings

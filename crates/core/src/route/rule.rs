@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::columns::{self, ColumnName, Hiding};
 use super::logical::LogicalTables;
 use super::pattern::Pattern;
+use super::pattern_advice::with_likely_mistake;
 use super::row_filter::Bound;
 use super::settings::TableRule;
 use super::topic::Template;
@@ -156,7 +157,8 @@ impl Rule {
                 true => Concern::HidesNothing,
                 false => Concern::Routing,
             };
-            return vec![concern.warning(format!("{rule} matches no followed table"))];
+            let message = format!("{rule} matches no followed table");
+            return vec![concern.warning(with_likely_mistake(message, &settings.pattern))];
         }
         let mut warnings = Vec::new();
         if settings.has_empty_list && !settings.hides_columns() {
@@ -209,7 +211,7 @@ impl Rule {
     }
 
     fn title(&self) -> String {
-        format!("the [[table]] rule for {:?}", self.settings.pattern)
+        format!("the [[table]] rule for \"{}\"", self.settings.pattern)
     }
 }
 

@@ -110,12 +110,7 @@ impl Template {
                 Some(("{database", after)) => (Piece::Database, after),
                 Some(("{table", after)) => (Piece::Table, after),
                 Some(("{type", after)) => (Piece::Type, after),
-                _ => {
-                    return Err(refuse(format!(
-                        "cannot be read from {tail:?} on; it may hold ASCII letters, digits, . _ - \
-                         and {{name}}, {{database}}, {{table}} or {{type}}"
-                    )));
-                }
+                _ => return Err(refuse(template_problem(tail))),
             };
             pieces.push(piece);
             rest = after;
@@ -137,6 +132,37 @@ impl Template {
         });
         parts.collect()
     }
+}
+
+/// `rest` begins with a character that a name cannot have.
+fn template_problem(rest: &str) -> String {
+    const PLACEHOLDERS: &str = "{name}, {database}, {table} and {type}";
+    let Some((inside, _)) =
+        (rest.trim_start_matches(['$', '%']).strip_prefix('{')).and_then(|it| it.split_once('}'))
+    else {
+        let first = rest.chars().next().unwrap_or_default();
+        return format!(
+            "has {first:?}, which Kafka does not allow; use ASCII letters, digits, . _ - and the placeholders {PLACEHOLDERS}"
+        );
+    };
+    let typed = rest.split_inclusive('}').next().unwrap_or(rest);
+    let meant = match inside
+        .trim_matches(['{', ' '])
+        .to_lowercase()
+        .replace(['_', '-'], "")
+        .as_str()
+    {
+        "db" | "dbname" | "database" | "databasename" | "schema" | "schemaname" => "database",
+        "tb" | "tbl" | "table" | "tablename" => "table",
+        "op" | "operation" | "type" => "type",
+        "name" | "pipeline" => "name",
+        _ => {
+            return format!(
+                "has the unknown placeholder {typed}; the placeholders are {PLACEHOLDERS}"
+            );
+        }
+    };
+    format!("has the unknown placeholder {typed}; write {{{meant}}}")
 }
 
 fn is_legal(c: char) -> bool {
@@ -248,6 +274,20 @@ mod tests {
     fn malformed_templates_are_refused() {
         for text in ["", "..", "{db}", "a b", "{table", "a}", "%{table}", "é"] {
             assert!(Template::parse(text, "p").is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_wrong_placeholder_names_the_right_one() {
+        for (text, phrase) in [
+            ("cdc.{db}.{table}", "placeholder {db}; write {database}"),
+            ("%{table}", "placeholder %{table}; write {table}"),
+            ("${tableName}", "write {table}"),
+            ("{host}", "the placeholders are"),
+            ("a/{table}", "has '/', which Kafka"),
+        ] {
+            let message = Template::parse(text, "p").unwrap_err().to_string();
+            assert!(message.contains(phrase), "{message}");
         }
     }
 

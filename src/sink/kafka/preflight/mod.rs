@@ -72,6 +72,7 @@ fn header(sink: &SinkSettings, report: &mut Report) {
         report
             .warn(ErrorCode::JsonHeader, "header", "the towpath header is JSON, for which Kafka Connect's default header converter has no schema")
             .wanted("text, if a connector such as Debezium's JDBC sink reads the topics with that converter")
+            .cost("consumers that read the header as JSON must change")
             .fix("--header-format text");
     }
 }

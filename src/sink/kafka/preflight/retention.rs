@@ -117,6 +117,7 @@ pub async fn check(
         report
             .warn(ErrorCode::RowsExpire, SUBJECT, format!("backfilled rows expire from {}", listed(expiring)))
             .wanted("no time or size limit, or cleanup.policy=compact for a format with keys; else a later consumer misses rows")
+            .cost("the topics then grow without limit on the brokers' disks")
             .fixes(fixes);
     }
     Ok(())

@@ -124,6 +124,7 @@ async fn has_coordinators(
             report
                 .fail(ErrorCode::TooFewBrokers, subject, found)
                 .wanted(wanted)
+                .cost("the brokers are down while they restart, and with fewer replicas, one lost disk can lose the state")
                 .fix(fix);
         }
         _ => {

@@ -24,15 +24,21 @@ impl Problems {
         self.0.push((found, fix));
     }
 
-    fn report(self, code: ErrorCode, subject: &'static str, wanted: &str, report: &mut Report) {
+    fn report(
+        self,
+        code: ErrorCode,
+        subject: &'static str,
+        wanted: &str,
+        cost: Option<&'static str>,
+        report: &mut Report,
+    ) {
         if !self.0.is_empty() {
             let found = listed(self.0.iter().map(|(found, _)| found));
             let mut fixes: Vec<_> = self.0.into_iter().map(|(_, fix)| fix).collect();
             fixes.dedup();
-            report
-                .fail(code, subject, found)
-                .wanted(wanted)
-                .fixes(fixes);
+            let finding = report.fail(code, subject, found).wanted(wanted);
+            finding.cost = cost;
+            finding.fixes(fixes);
         }
     }
 }
@@ -153,23 +159,40 @@ pub async fn check(cluster: &Cluster<'_>, preflight: &mut Preflight<'_>) -> Resu
         report.untested("topic settings", why);
     }
     let wanted = "Write and DescribeConfigs on each topic, and Create unless it exists";
-    rights.report(ErrorCode::KafkaAcl, "topic rights", wanted, report);
+    rights.report(ErrorCode::KafkaAcl, "topic rights", wanted, None, report);
     refused.report(
         ErrorCode::TopicSettings,
         "new topics",
         "settings that the brokers accept",
+        None,
         report,
     );
     let wanted = "as many partitions as the routing uses";
-    too_few.report(ErrorCode::TooFewPartitions, "partitions", wanted, report);
+    let cost = "partitions cannot be removed again, and the keys of other producers move to other partitions";
+    too_few.report(
+        ErrorCode::TooFewPartitions,
+        "partitions",
+        wanted,
+        Some(cost),
+        report,
+    );
     let wanted = "no compaction, which refuses records without a key";
-    compacted.report(ErrorCode::Compacted, "compaction", wanted, report);
+    let cost =
+        "Kafka then deletes all records older than retention.ms, also the last one of each key";
+    compacted.report(
+        ErrorCode::Compacted,
+        "compaction",
+        wanted,
+        Some(cost),
+        report,
+    );
     let wanted =
         format!("{limit} bytes, which towpath fills messages to; or a lower max_message_bytes");
     small.report(
         ErrorCode::MessageTooLarge,
         "topic size limit",
         &wanted,
+        None,
         report,
     );
     large_rows(settings, followed, least_limit.unwrap_or(limit), report);
@@ -244,5 +267,6 @@ fn large_rows(settings: &Settings, followed: &[Arc<Table>], limit: usize, report
     report
         .warn(ErrorCode::MessageTooLarge, SUBJECT, format!("up to {limit} bytes, and {count} can hold larger values: {names}"))
         .wanted("a max.message.bytes above the largest row; such a row stops the run, unless it can be dead-lettered")
+        .cost("consumers miss each change that is written there")
         .fix("--dead-letter-dir towpath-dead-letters");
 }

@@ -86,7 +86,7 @@ impl StateTopic {
             return Some(self.fault(
                 ErrorCode::StateTopic,
                 format!("has {partitions} partitions"),
-                "it needs exactly one: create it anew, or choose another --name",
+                "it needs exactly one: choose another --name, or create it anew, which loses any checkpoint in it",
             ));
         }
         let policy = cleanup_policy.filter(|policy| *policy != "compact")?;

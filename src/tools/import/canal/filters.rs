@@ -39,7 +39,7 @@ pub fn convert_tables(
         let has_bare_bar = |item: &&&str| items_of(item, '|').len() > 1;
         for item in items.iter().filter(has_bare_bar) {
             draft.to_do.push(format!(
-                "check {item:?} from {key}: Canal can miss a branch of a | outside brackets, and towpath matches each"
+                "check \"{item}\" from {key}: Canal can miss a branch of a | outside brackets, and towpath matches each"
             ));
         }
         let items: Vec<String> = items.into_iter().map(Into::into).collect();
@@ -97,7 +97,7 @@ fn items_of(text: &str, separator: char) -> Vec<&str> {
 pub fn warn_of_spaces<'a>(key: &str, items: impl Iterator<Item = &'a str>, draft: &mut Draft) {
     for item in items.filter(|item| item.trim() != *item || item.contains(" #")) {
         draft.to_do.push(format!(
-            "check {item:?} from {key}: to Canal its spaces are part of it, so it probably never matched. It is kept as it is"
+            "check \"{item}\" from {key}: to Canal its spaces are part of it, so it probably never matched. It is kept as it is"
         ));
     }
 }
@@ -141,7 +141,7 @@ pub fn convert_columns(settings: &Settings, draft: &mut Draft) -> Result<()> {
             let columns: Vec<String> = columns.map(Into::into).collect();
             if table.is_empty() || columns.is_empty() || item.matches(':').count() > 1 {
                 draft.not_imported.push(format!(
-                    "{item:?} in {theirs}: it is not database.table:column/column, and Canal skips it too"
+                    "\"{item}\" in {theirs}: it is not database.table:column/column, and Canal skips it too"
                 ));
                 continue;
             }

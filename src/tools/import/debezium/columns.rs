@@ -47,7 +47,7 @@ fn columns(connector: &Options, key: &str, draft: &mut Draft) -> Result<Columns>
     for pattern in patterns(connector, key)? {
         let Some(pairs) = split_column(&pattern) else {
             let why = format!(
-                "{pattern:?} cannot be split into a table and a column; write it as DATABASE\\.TABLE\\.COLUMN"
+                "\"{pattern}\" cannot be split into a table and a column; write it as DATABASE\\.TABLE\\.COLUMN"
             );
             draft.refuse(shown(key), why);
             continue;
@@ -59,7 +59,7 @@ fn columns(connector: &Options, key: &str, draft: &mut Draft) -> Result<Columns>
             .for_each(|(table, column)| own.entry(table).or_default().push(column));
         if own.len() > 1 {
             draft.to_do.push(format!(
-                "{pattern:?} in {} gives several rules; remove those for which `towpath check` finds no table or column",
+                "\"{pattern}\" in {} gives several rules; remove those for which `towpath check` finds no table or column",
                 shown(key)
             ));
         }
@@ -214,7 +214,7 @@ fn convert_keys(connector: &Options, draft: &mut Draft) -> Result<()> {
             None => draft.refuse(
                 KEY,
                 format!(
-                    "key_columns takes names, and {columns:?} has a pattern; write the names out"
+                    "key_columns takes names, and \"{columns}\" has a pattern; write the names out"
                 ),
             ),
         }
@@ -224,7 +224,7 @@ fn convert_keys(connector: &Options, draft: &mut Draft) -> Result<()> {
         .filter(|it| literal(it).is_none())
     {
         draft.to_do.push(format!(
-            "a table that matches {table:?} in {KEY} and lacks one of its columns stops towpath, while Debezium used the other columns \
+            "a table that matches \"{table}\" in {KEY} and lacks one of its columns stops towpath, while Debezium used the other columns \
              or the primary key; `towpath check` finds those, so that you can narrow `match`"
         ));
     }

@@ -22,7 +22,7 @@ pub fn patterns(connector: &Options, key: &str) -> Result<Vec<String>> {
         let malformed = |why| {
             connector.invalid(
                 key,
-                format!("towpath cannot read {item:?} as a pattern: {why}"),
+                format!("towpath cannot read \"{item}\" as a pattern: {why}"),
             )
         };
         fancy_regex::Regex::new(item).map_err(malformed)?;

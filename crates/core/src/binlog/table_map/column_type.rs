@@ -128,7 +128,7 @@ impl LoggedType {
             }
             0 | 253 => {
                 return Err(DecodeError::new(
-                    "its type is stored as before MySQL 5.0.3; rebuild the table with ALTER TABLE ... FORCE",
+                    "its type is stored as before MySQL 5.0.3; rebuild the table with ALTER TABLE ... FORCE, which blocks its writes meanwhile",
                 ));
             }
             _ => return Err(DecodeError::new(format!("type code {code} is unknown"))),

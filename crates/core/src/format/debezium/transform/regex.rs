@@ -13,8 +13,9 @@ impl TopicPattern {
     pub fn new(text: &str) -> Result<Self, String> {
         let compile = |source: &str| {
             let reason = |error: fancy_regex::Error| error.to_string().replace('\n', " ");
-            Regex::new(source)
-                .map_err(|error| format!("{text:?} is not a regular expression: {}", reason(error)))
+            Regex::new(source).map_err(|error| {
+                format!("\"{text}\" is not a regular expression: {}", reason(error))
+            })
         };
         Ok(Self {
             anywhere: compile(text)?,
@@ -28,7 +29,7 @@ impl TopicPattern {
 
     fn too_complex(&self) -> String {
         let text = self.anywhere.as_str();
-        format!("the pattern {text:?} is too complex to match; simplify it")
+        format!("the pattern \"{text}\" is too complex to match; simplify it")
     }
 }
 
