@@ -21,6 +21,7 @@ mod preflight;
 mod process;
 mod progress;
 mod retry;
+mod schema_dump;
 mod schema_registry;
 mod secret_command;
 mod server;

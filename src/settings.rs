@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::mysql::{Replica, ServerFacts};
 use crate::sink::SinkSettings;
 use crate::source::position::{Start, Until};
+use crate::source::schema_recovery::SchemaFile;
 use crate::source::{OnPositionLost, SourceSettings};
 use crate::zookeeper::ZooKeeperSettings;
 use towpath_core::model::{GtidSet, Position, Transaction};
@@ -29,6 +30,7 @@ pub struct Settings {
     pub filter: Filter,
     pub sink: SinkSettings,
     pub from: Option<Start>,
+    pub schema_file: Option<SchemaFile>,
     pub until: Option<Until>,
     pub on_position_lost: OnPositionLost,
 

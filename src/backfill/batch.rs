@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::job::{Job, MAX_COUNTED_ROWS, Range, ReadResult};
+use super::job::{Job, MAX_COUNTED_ROWS, ReadResult};
 use super::query::{describe_key, row_key};
 use super::reader::{Chunk, Description};
 use super::window::Window;
@@ -32,6 +32,8 @@ pub enum Content {
 pub struct BatchBuilder<'a> {
     pub window: &'a Window,
     pub output: &'a Output,
+    /// Of the copy's batches. Those of a repair have their own.
+    pub kind: CopyKind,
     pub progress: Backfill,
     pub batches: Vec<BackfillBatch>,
 }
@@ -41,12 +43,16 @@ impl BatchBuilder<'_> {
         let Some(table) = job.table() else {
             return Ok(());
         };
+        let examined = found.examined() as u64;
         if let Some(description) = found.description {
             self.start(table, description);
         }
         let Some(chunk) = found.chunk else {
             return Ok(());
         };
+        if self.kind == CopyKind::Conditional {
+            self.update(|copy| *copy.examined.get_or_insert(0) += examined);
+        }
         let ends_result = chunk.ends_result;
         match job {
             Job::Repair {
@@ -67,12 +73,14 @@ impl BatchBuilder<'_> {
             Job::Announce { .. } | Job::Range(_) => {
                 self.update(|copy| copy.last = found.last);
                 self.rows(chunk, Some(&row_key(table)))?;
-                self.update(|copy| match job {
+                let until = match job {
+                    Job::Range(range) => found.bound.or_else(|| range.until.clone()),
+                    _ => found.bound,
+                };
+                self.update(|copy| match until {
                     _ if !found.is_complete => {}
-                    Job::Range(Range {
-                        until: Some(until), ..
-                    }) => copy.after = Some(until.clone()),
-                    _ => copy.is_scanned = true,
+                    Some(until) => copy.after = Some(until),
+                    None => copy.is_scanned = true,
                 });
             }
             Job::Moved(_, keys) => {
@@ -84,10 +92,12 @@ impl BatchBuilder<'_> {
                 self.update(|copy| copy.is_scanned = ends_result);
             }
         }
-        let is_done = |copy: &mut TableCopy| copy.is_scanned && copy.moved.is_empty();
-        if let Some(done) = self.progress.current.take_if(is_done) {
+        let is_done = |copy: &TableCopy| copy.is_scanned && copy.moved.is_empty();
+        if self.progress.current.as_ref().is_some_and(is_done)
+            && let Some(done) = self.progress.end_current()
+        {
             tracing::info!("copied {} rows of {}", done.rows, done.table);
-            self.add(CopyKind::Backfill, Content::End(table.clone()));
+            self.add(self.kind, Content::End(table.clone()));
         }
         Ok(())
     }
@@ -101,19 +111,29 @@ impl BatchBuilder<'_> {
                 earlier.rows
             );
         }
-        tracing::info!("copying {}, of about {estimated_rows} rows", table.name);
+        let is_whole = self.kind == CopyKind::Backfill;
+        let what = if is_whole {
+            ""
+        } else {
+            "the matching rows of "
+        };
+        tracing::info!(
+            "copying {what}{}, of about {estimated_rows} rows",
+            table.name
+        );
         self.progress.current = Some(TableCopy {
             is_announced: true,
             key: describe_key(table),
             estimated_rows,
-            arrivals: (estimated_rows <= MAX_COUNTED_ROWS).then_some(0),
+            arrivals: (is_whole && estimated_rows <= MAX_COUNTED_ROWS).then_some(0),
+            examined: (!is_whole).then_some(0),
             ..TableCopy::new(table.name.clone())
         });
         let start = CopyStart {
             table: table.clone(),
             create_table: description.create_table,
         };
-        self.add(CopyKind::Backfill, Content::Start(Box::new(start)));
+        self.add(self.kind, Content::Start(Box::new(start)));
     }
 
     /// If `key` is given, the rows are sorted by it, and a restart can resume after any piece.
@@ -129,7 +149,7 @@ impl BatchBuilder<'_> {
                 copy.arrivals.take_if(|_| copy.rows > MAX_COUNTED_ROWS);
             });
             self.progress.rows_copied += piece.rows as u64;
-            self.add(CopyKind::Backfill, Content::Rows(chunk.plan.clone(), piece));
+            self.add(self.kind, Content::Rows(chunk.plan.clone(), piece));
         }
         Ok(())
     }

@@ -5,14 +5,21 @@ use std::sync::Arc;
 use super::method::{Method, Snapshot};
 use super::query::{Rows, row_key};
 use super::reader::{Chunk, Description, Limit, ReadError, TableReader};
+use super::search::{Rest, Search};
 use crate::mysql::{Result, field};
+use crate::state::Backfill;
 use towpath_core::copied::PackedRow;
 use towpath_core::model::sql::quote_table;
 use towpath_core::model::{Cursor, Position, Table, TableName};
-use towpath_core::schema::Catalog;
+use towpath_core::schema::{Catalog, SqlCondition};
 
 /// A larger table is not counted at the end of its copy, because that one statement would run for too long.
 pub const MAX_COUNTED_ROWS: u64 = 1_000_000;
+
+/// The LIMIT for a range that should have this many rows. It leaves room for new rows and for uneven keys.
+pub fn limit_for(rows: usize) -> usize {
+    rows + rows / 4 + 1
+}
 
 pub struct Range {
     pub table: Arc<Table>,
@@ -21,6 +28,7 @@ pub struct Range {
     pub until: Option<PackedRow>,
     /// The highest key to copy. If it is `None`, it is looked up after the rows, unless they were the last.
     pub last: Option<PackedRow>,
+    /// How many rows to select, or with a condition to examine.
     pub limit: usize,
     /// Whether to count the table's rows, if this turns out to be the last range.
     pub counts: bool,
@@ -121,6 +129,12 @@ impl Job {
         is_alike && self.table() == other.table()
     }
 
+    /// The condition of the copy that this job is a part of.
+    pub fn condition<'a>(&self, backfill: &'a Backfill) -> Option<&'a Arc<str>> {
+        let is_repair = matches!(self, Self::Repair { .. });
+        backfill.condition(self.name()).filter(|_| !is_repair)
+    }
+
     pub fn blocks_stream(&self) -> bool {
         matches!(self, Self::Whole { holds: true, .. } | Self::More(_))
     }
@@ -137,11 +151,20 @@ pub struct ReadResult {
     pub chunk: Option<Chunk>,
     /// Whether the chunk has all rows of its range.
     pub is_complete: bool,
-    /// What `Job::Split` has found.
+    /// What `Job::Split` has found, or the key at which a range with a condition was made to end.
     pub bound: Option<PackedRow>,
+    /// About how many rows of that range did not meet the condition.
+    pub rejected: usize,
     /// Set instead of the others, if the table cannot be read in ranges.
     pub snapshot: Option<Snapshot>,
     pub count: Option<u64>,
+}
+
+impl ReadResult {
+    /// How many rows the server has read for the chunk.
+    pub fn examined(&self) -> usize {
+        self.chunk.as_ref().map_or(0, Chunk::rows) + self.rejected
+    }
 }
 
 pub struct Reply {
@@ -153,6 +176,7 @@ pub struct Reply {
 
 pub struct ChunkRead {
     pub job: Arc<Job>,
+    pub condition: Option<Arc<str>>,
     pub low: Cursor,
     /// XA transactions that committed shortly before the low watermark.
     pub xa_ids: Vec<String>,
@@ -192,6 +216,10 @@ impl ChunkRead {
         })
     }
 
+    fn condition(&self) -> Result<Option<SqlCondition>, ReadError> {
+        Ok(self.condition.as_deref().map(str::parse).transpose()?)
+    }
+
     /// Returns the end of the log and the number of running threads.
     async fn high_watermark(&self, reader: &mut TableReader) -> Result<(Position, u32)> {
         let server = reader.server().await?;
@@ -210,6 +238,8 @@ impl ChunkRead {
         watermark: &mut Option<(Position, u32)>,
     ) -> Result<ReadResult, ReadError> {
         let (mut found, by_bytes) = (ReadResult::default(), self.limit.without_rows());
+        let condition = self.condition()?;
+        let condition = condition.as_ref();
         match &*self.job {
             Job::Define(_) => found.catalog = Some(reader.catalog().await?),
             Job::Announce { table, limit } => found = self.announce(reader, table, *limit).await?,
@@ -227,8 +257,8 @@ impl ChunkRead {
             } => {
                 let nth = Rows::Nth {
                     index,
-                    after,
-                    up_to: last,
+                    after: Some(after),
+                    up_to: Some(last),
                     skip: rows - 1,
                 };
                 found.bound = reader.key(table, nth).await?;
@@ -238,7 +268,8 @@ impl ChunkRead {
                     1 => Limit::NONE,
                     _ => by_bytes,
                 };
-                found.chunk = Some(reader.read(table, Rows::Keys(keys), limit).await?);
+                let rows = Rows::Keys(keys);
+                found.chunk = Some(reader.read_where(table, rows, condition, limit).await?);
             }
             Job::Whole {
                 table,
@@ -259,8 +290,15 @@ impl ChunkRead {
                 if self.is_ahead && description.estimated_rows > fitting as u64 {
                     return Err(ReadError::TooLargeAhead);
                 }
+                // The size of the result would not show how long the read takes.
+                let chunk_rows = description.rows_in(self.chunk_bytes) as u64;
+                if locks && condition.is_some() && description.estimated_rows > chunk_rows {
+                    return Err(ReadError::WouldLock);
+                }
                 let limit = if locks { by_bytes } else { self.limit };
-                let chunk = reader.read(table, Rows::All, limit).await?;
+                let chunk = reader
+                    .read_where(table, Rows::All, condition, limit)
+                    .await?;
                 if self.is_ahead && !chunk.ends_result {
                     return Err(ReadError::TooLargeAhead);
                 }
@@ -309,7 +347,7 @@ impl ChunkRead {
                 until: None,
                 last: None,
                 limit: if fits { fitting.max(limit) } else { limit },
-                counts: description.estimated_rows <= MAX_COUNTED_ROWS,
+                counts: description.estimated_rows <= MAX_COUNTED_ROWS && self.condition.is_none(),
             };
             found = self.range(reader, &first, index).await?;
         }
@@ -324,15 +362,35 @@ impl ChunkRead {
         index: Option<String>,
     ) -> Result<ReadResult, ReadError> {
         let (table, mut last, mut count) = (&range.table, range.last.clone(), None);
+        let (condition, after) = (self.condition()?, range.after.as_ref());
+        let (mut through, mut bound, mut limit) = (index.clone(), None, range.limit);
+        // Without an index in the key's order, the server reads the whole table for each range anyway.
+        if let Some((condition, index)) = condition.as_ref().zip(index.as_deref()) {
+            let rest = Rest {
+                table,
+                index,
+                after,
+                last: last.as_ref(),
+            };
+            match rest.search(reader, condition, limit).await? {
+                Search::ByIndex(index) => through = index,
+                Search::UpTo(key) => (bound, limit) = (key, limit_for(limit)),
+            }
+        }
         let rows = Rows::Range {
-            index: index.as_deref(),
-            after: range.after.as_ref(),
-            up_to: range.until.as_ref().or(last.as_ref()),
-            limit: range.limit,
+            index: through.as_deref(),
+            after,
+            up_to: bound.as_ref().or(range.until.as_ref()).or(last.as_ref()),
+            limit,
         };
-        let chunk = reader.read(table, rows, self.limit.without_rows()).await?;
-        let is_complete = chunk.ends_result && chunk.rows() < range.limit;
-        if !is_complete && last.is_none() {
+        let by_bytes = self.limit.without_rows();
+        let chunk = (reader.read_where(table, rows, condition.as_ref(), by_bytes)).await?;
+        let is_complete = chunk.ends_result && chunk.rows() < limit;
+        let rejected = match is_complete && bound.is_some() {
+            true => range.limit.saturating_sub(chunk.rows()),
+            false => 0,
+        };
+        if (!is_complete || bound.is_some()) && last.is_none() {
             let index = index.as_deref();
             last = reader.key(table, Rows::Last { index }).await?;
         }
@@ -344,6 +402,8 @@ impl ChunkRead {
             index,
             chunk: Some(chunk),
             is_complete,
+            bound,
+            rejected,
             count,
             ..ReadResult::default()
         })

@@ -133,7 +133,7 @@ fn has_order_of(index: &[IndexPart], key: &[usize]) -> bool {
 }
 
 /// Without an index, the server sorts strings by a weight of limited length, and puts -0 before 0.
-fn sorts_exactly(column: &Column) -> bool {
+pub(super) fn sorts_exactly(column: &Column) -> bool {
     use ColumnKind::*;
     let is_integer = matches!(column.kind, TinyInt | SmallInt | MediumInt | Int | BigInt);
     is_integer

@@ -37,11 +37,17 @@
 //! does not follow the marker either. So that chunk is used only if its window has no insert and no change of a key.
 //! Otherwise the marker is sent alone, and the rows are read again. All other ranges begin after the marker.
 //!
+//! **A condition** only makes the SELECT of step 3 return fewer rows. Step 4 is the same, so each row that is sent is
+//! exact, though it may no longer meet the condition. A row that meets it throughout the copy is selected. A row that
+//! begins to meet it does so by a change, which the stream carries.
+//!
 //! Progress is saved in the checkpoint that follows the rows, so a restart can repeat rows but cannot skip any. A table
 //! without a key, or with one that `Method` does not trust for ranges, is read from one snapshot; see `Job::Whole`.
 
 mod batch;
+mod command;
 mod copier;
+mod finder;
 mod job;
 mod meter;
 mod method;
@@ -50,7 +56,9 @@ mod placeholder;
 mod query;
 mod reader;
 mod repairs;
+pub mod requests;
 mod schedule;
+mod search;
 mod split;
 pub mod uncopied;
 mod window;
@@ -58,13 +66,15 @@ mod window;
 use std::num::NonZeroU32;
 
 pub use batch::Content;
+pub use command::{BackfillCommand, Matched};
 pub use copier::{Copier, CopyError};
-pub use meter::{BackfillStatus, Meter, figures};
+pub use finder::TableFinder;
+pub use meter::{BackfillStatus, Meter, describe_failure, figures};
 pub use method::Method;
 pub use query::{Rows, row_key};
 pub use reader::{Limit, ReadError, TableReader};
 pub use repairs::{RepairOptions, RepairRequest};
-pub use schedule::{BackfillCommand, TableFinder, enqueue, oldest_repair};
+pub use schedule::oldest_repair;
 
 pub const MAX_CONNECTIONS: usize = 16;
 /// For the dump, the probe of the log's end, and a read of the catalog, which takes two.

@@ -8,6 +8,7 @@ use towpath_core::model::sql::{hex_literal, quote_name, quote_table};
 use towpath_core::model::{
     Column, ColumnKind, Date, Index, IndexKind, ServerVersion, Table, TableName, Time, Value,
 };
+use towpath_core::schema::SqlCondition;
 
 /// Which rows to select. A key has the values of the `row_key` columns, in that order.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +23,8 @@ pub enum Rows<'a> {
     /// The row of such a range that follows its first `skip` rows.
     Nth {
         index: &'a str,
-        after: &'a PackedRow,
-        up_to: &'a PackedRow,
+        after: Option<&'a PackedRow>,
+        up_to: Option<&'a PackedRow>,
         skip: usize,
     },
     /// The row with the highest key.
@@ -109,10 +110,32 @@ fn about(name: &TableName, columns: &str) -> String {
     )
 }
 
+/// The first finds a mistake in the text. The second also evaluates it, for one row.
+pub(super) fn condition_trials(name: &TableName, condition: &SqlCondition) -> [String; 2] {
+    let table = quote_table(name);
+    [
+        format!("SELECT 1 FROM {table} WHERE ({condition}) LIMIT 0"),
+        format!("SELECT ({condition}) IS TRUE FROM {table} LIMIT 1"),
+    ]
+}
+
+/// Asks how the server would find the rows that meet the condition and come after a key.
+pub(super) fn explain(
+    table: &Table,
+    after: Option<&PackedRow>,
+    condition: &SqlCondition,
+) -> Result<String> {
+    let (name, range) = (quote_table(&table.name), Key::of(table).range(after, None)?);
+    Ok(format!(
+        "EXPLAIN FORMAT=TRADITIONAL SELECT * FROM {name} WHERE {range} AND ({condition})"
+    ))
+}
+
 pub(super) fn select(
     table: &Table,
     columns: &[Column],
     rows: Rows<'_>,
+    condition: Option<&SqlCondition>,
     version: ServerVersion,
 ) -> Result<String> {
     let columns = columns.iter().map(|column| match column.kind {
@@ -137,22 +160,23 @@ pub(super) fn select(
     if let Some(index) = index {
         sql += &format!(" FORCE INDEX ({})", quote_name(index));
     }
-    let key_columns = row_key(table).into_iter().map(|at| &table.columns[at]);
-    let key = Key(key_columns.collect());
+    let key = Key::of(table);
+    let only = condition.map_or(String::new(), |it| format!(" AND ({it})"));
+    let in_order = |range: String| format!(" WHERE {range}{only} ORDER BY {}", key.order(""));
     let clauses = match rows {
-        Rows::All => String::new(),
+        Rows::All => condition.map_or(String::new(), |it| format!(" WHERE ({it})")),
         _ if key.0.is_empty() => return Err(DecodeError::new("the table has no key")),
         Rows::Last { .. } => format!(" ORDER BY {} LIMIT 1", key.order(" DESC")),
-        Rows::Keys(keys) => format!(" WHERE {}", key.among(keys)?),
+        Rows::Keys(keys) => format!(" WHERE ({}){only}", key.among(keys)?),
         Rows::Range {
             after,
             up_to,
             limit,
             ..
-        } => format!("{} LIMIT {limit}", key.range(after, up_to)?),
+        } => format!("{} LIMIT {limit}", in_order(key.range(after, up_to)?)),
         Rows::Nth {
             after, up_to, skip, ..
-        } => format!("{} LIMIT {skip}, 1", key.range(Some(after), Some(up_to))?),
+        } => format!("{} LIMIT {skip}, 1", in_order(key.range(after, up_to)?)),
     };
     Ok(sql + &clauses)
 }
@@ -169,7 +193,13 @@ enum Side {
 
 struct Key<'a>(Vec<&'a Column>);
 
-impl Key<'_> {
+impl<'t> Key<'t> {
+    fn of(table: &'t Table) -> Self {
+        Self(Vec::from_iter(
+            row_key(table).into_iter().map(|at| &table.columns[at]),
+        ))
+    }
+
     fn order(&self, direction: &str) -> String {
         let parts = self.0.iter().map(|it| quote_name(&it.name) + direction);
         join(parts, ", ")
@@ -177,10 +207,9 @@ impl Key<'_> {
 
     fn range(&self, after: Option<&PackedRow>, up_to: Option<&PackedRow>) -> Result<String> {
         Ok(format!(
-            " WHERE ({}) AND ({}) ORDER BY {}",
+            "({}) AND ({})",
             after.map_or(Ok("TRUE".into()), |after| self.beyond(after, Side::Above))?,
             up_to.map_or(Ok("TRUE".into()), |last| self.beyond(last, Side::AtOrBelow))?,
-            self.order("")
         ))
     }
 

@@ -9,7 +9,7 @@ use towpath_core::binlog::{DecodeError, Reader};
 use towpath_core::copied::{CopiedRows, CopyPlan, PackedRow, Piece};
 use towpath_core::model::sql::quote_table;
 use towpath_core::model::{Table, TableName};
-use towpath_core::schema::{Catalog, live};
+use towpath_core::schema::{Catalog, ConditionError, SqlCondition, live};
 
 /// About the size of a batch from the log.
 const PIECE_BYTES: usize = 128 << 10;
@@ -19,7 +19,7 @@ const PIECE_ROWS: usize = 1000;
 pub(super) const MAX_ROWS: usize = 50_000;
 
 /// Makes the server send values as they are stored. The lock wait timeout is below `READ_TIMEOUT`, so that waiting for
-/// a schema change does not look like a dead connection.
+/// a schema change does not look like a dead connection. `SqlCondition` relies on this `sql_mode`.
 const SESSION: &str = "SET character_set_results = binary, time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES', \
     lock_wait_timeout = 10, net_write_timeout = 86400, sql_big_selects = 1, sql_buffer_result = 0, \
     sql_quote_show_create = 1, max_sort_length = 16384, sort_buffer_size = 8388608";
@@ -36,6 +36,8 @@ pub enum ReadError {
          read; raise backfill_chunk_size above its size, or convert it to InnoDB, which blocks its writes while it is rebuilt"
     )]
     WouldLock,
+    #[error(transparent)]
+    Condition(#[from] ConditionError),
     #[error("it is too large to be read before its turn")]
     TooLargeAhead,
 }
@@ -191,7 +193,18 @@ impl TableReader {
         rows: Rows<'_>,
         limit: Limit,
     ) -> Result<Chunk, ReadError> {
-        self.read_columns(table, table, rows, limit).await
+        self.read_where(table, rows, None, limit).await
+    }
+
+    /// As `read`, for those of the rows that meet the condition.
+    pub(super) async fn read_where(
+        &mut self,
+        table: &Arc<Table>,
+        rows: Rows<'_>,
+        condition: Option<&SqlCondition>,
+        limit: Limit,
+    ) -> Result<Chunk, ReadError> {
+        (self.read_columns(table, table, rows, condition, limit)).await
     }
 
     /// The `Chunk::bookmark` of one row. No other column is read, so that skipping rows is cheap.
@@ -205,7 +218,9 @@ impl TableReader {
             columns: columns.map(|at| table.columns[at].clone()).collect(),
             ..table.clone()
         });
-        let chunk = self.read_columns(table, &key, row, Limit::NONE).await?;
+        let chunk = self
+            .read_columns(table, &key, row, None, Limit::NONE)
+            .await?;
         Ok(chunk.bookmark(&Vec::from_iter(0..key.columns.len()))?)
     }
 
@@ -214,10 +229,17 @@ impl TableReader {
         table: &Table,
         selected: &Arc<Table>,
         rows: Rows<'_>,
+        condition: Option<&SqlCondition>,
         limit: Limit,
     ) -> Result<Chunk, ReadError> {
         let mut server = self.take_server().await?;
-        let sql = query::select(table, &selected.columns, rows, server.facts.version)?;
+        let sql = query::select(
+            table,
+            &selected.columns,
+            rows,
+            condition,
+            server.facts.version,
+        )?;
         let select = server.select(&sql).await?;
         let plan = Arc::new(CopyPlan::compile(selected, &select.types)?);
         self.unfinished = Some((server, select, plan));

@@ -1,111 +1,19 @@
-//! Decides which table is copied next, and updates the queue for commands and DDL.
+//! Decides which table is copied next, and updates the queue for DDL.
 
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use serde::{Deserialize, Serialize};
-
 use super::query::describe_key;
 use super::repairs;
-use crate::state::{Backfill, Checkpoint, Repair, TableCopy};
+use crate::state::{Backfill, Repair, TableCopy};
 use towpath_core::model::{StatementKind, TableName, Target};
-use towpath_core::route::{Filter, LogicalTables, Routing, Shards};
+use towpath_core::route::Filter;
 use towpath_core::schema::Catalog;
 
-/// Keeps the checkpoint within one Kafka record.
-const MAX_QUEUED_TABLES: usize = 2000;
 const MAX_VACATED_NAMES: usize = 100;
 /// One pass over the catalog finds this many of the next tables.
 const NAMES_PER_PASS: usize = 1000;
-
-/// What `towpath backfill` asks for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BackfillCommand {
-    /// Each as DATABASE.TABLE.
-    Tables(Vec<String>),
-    All,
-    Cancel,
-}
-
-impl BackfillCommand {
-    /// Changes nothing if it returns an error.
-    pub fn apply(
-        &self,
-        state: &mut Checkpoint,
-        filter: &Filter,
-        routing: &Routing,
-    ) -> Result<(), String> {
-        let backfill = &mut state.progress.backfill;
-        match self {
-            Self::All => backfill.request_all(),
-            Self::Cancel => backfill.cancel(),
-            Self::Tables(names) => {
-                let mut finder = TableFinder::new(&state.catalog, filter, routing)?;
-                let found = names.iter().map(|text| finder.find(text));
-                enqueue(backfill, &found.collect::<Result<Vec<_>, _>>()?.concat())?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Changes nothing if it returns an error.
-pub fn enqueue(backfill: &mut Backfill, tables: &[TableName]) -> Result<(), String> {
-    if backfill.queue.len() + tables.len() > MAX_QUEUED_TABLES {
-        return Err(format!(
-            "at most {MAX_QUEUED_TABLES} named tables or shards can wait to be copied; ask for fewer, or use --all"
-        ));
-    }
-    tables.iter().for_each(|table| backfill.request(table));
-    Ok(())
-}
-
-/// Finds the tables of one source that a name on the command line means.
-pub struct TableFinder<'a> {
-    catalog: Arc<Catalog>,
-    filter: &'a Filter,
-    /// `None` if no rule makes logical tables.
-    shards: Option<Shards>,
-}
-
-impl<'a> TableFinder<'a> {
-    pub fn new(
-        catalog: &Arc<Catalog>,
-        filter: &'a Filter,
-        routing: &Routing,
-    ) -> Result<Self, String> {
-        let tables = LogicalTables::new(routing).map_err(|error| error.to_string())?;
-        Ok(Self {
-            shards: (!tables.is_empty())
-                .then(|| Shards::new(tables, filter.clone(), catalog.clone())),
-            catalog: catalog.clone(),
-            filter,
-        })
-    }
-
-    /// A logical name means all of its shards.
-    pub fn find(&mut self, text: &str) -> Result<Vec<TableName>, String> {
-        if let Some(shards) = &mut self.shards
-            && let Some(logical) = shards.find(text)
-        {
-            return Ok(Vec::from_iter(
-                shards.of(&logical).into_iter().map(|it| it.0.name),
-            ));
-        }
-        match self.catalog.find(text) {
-            Some(name) if self.filter.follows(&name) => Ok(vec![name]),
-            Some(_) => Err(format!(
-                "the pipeline does not follow {text:?}; change --include or --exclude first"
-            )),
-            None => Err(format!(
-                "the pipeline knows no table {text:?}; write DATABASE.TABLE, and for a new table let the pipeline read its \
-                 CREATE TABLE first"
-            )),
-        }
-    }
-}
 
 pub fn oldest_repair(state_directory: &Path) -> io::Result<Option<Repair>> {
     Ok(repairs::oldest(state_directory)?.map(|file| Repair { file, offset: 0 }))
@@ -132,13 +40,20 @@ impl Sweep {
             let next = Arc::make_mut(&mut backfill.queue).remove(0);
             return Some(TableCopy::new(next));
         }
-        let done = backfill.sweep_after.take()?;
-        let (next, rest) = self.after(&done, catalog, filter, 2).split_first()?;
-        backfill.sweep_after = rest.first().map(|_| next.clone());
-        Some(TableCopy::new(next.clone()))
+        let mut found = None;
+        while found.is_none()
+            && let Some(done) = backfill.sweep_after.take()
+            && let Some((next, rest)) = self.after(&done, catalog, filter, 2).split_first()
+        {
+            backfill.sweep_after = rest.first().map(|_| next.clone());
+            found = (!backfill.sweep_except.contains(next)).then(|| TableCopy::new(next.clone()));
+        }
+        let done = backfill.sweep_after.as_ref();
+        Arc::make_mut(&mut backfill.sweep_except).retain(|it| done.is_some_and(|done| it > done));
+        found
     }
 
-    /// The tables that the next `count` calls of `next_table` would take.
+    /// The tables that the next calls of `next_table` would take, up to `count`.
     pub fn upcoming<'a>(
         &'a mut self,
         backfill: &'a Backfill,
@@ -150,6 +65,7 @@ impl Sweep {
             Some(done) => self.after(done, catalog, filter, count),
             None => &[],
         };
+        let swept = swept.iter().filter(|it| backfill.is_in_sweep(it));
         backfill.queue.iter().chain(swept).take(count)
     }
 
@@ -191,7 +107,7 @@ pub fn define_waiting(
 ) {
     let lacks_definition = |name: &TableName| {
         let is_unknown = catalog.has(name) && !catalog.is_known(name);
-        is_unknown && backfill.is_incomplete(name) && filter.follows(name)
+        is_unknown && backfill.is_requested(name) && filter.follows(name)
     };
     for table in Vec::from_iter(live.tables_where(lacks_definition).cloned()) {
         Arc::make_mut(catalog).insert(table);
@@ -233,19 +149,31 @@ pub fn follow_ddl(backfill: &mut Backfill, kind: StatementKind, target: &Target)
 fn follow_names(backfill: &mut Backfill, kind: StatementKind, target: &Target) {
     let (name, old) = (&target.name, target.renamed_from.as_ref());
     let dropped = (kind == StatementKind::DropTable).then_some(name);
-    let leaving = old.or(dropped).filter(|it| backfill.is_incomplete(it));
+    let leaving = old.or(dropped).filter(|it| backfill.is_requested(it));
     let arrives = old.is_some() || kind == StatementKind::CreateTable;
     let refills = arrives && backfill.vacated.contains(name);
     if refills {
         Arc::make_mut(&mut backfill.vacated).retain(|it| it != name);
     }
-    if old.is_some() && (refills || leaving.is_some()) {
-        backfill.request(name);
+    if old.is_some() {
+        // The copy keeps its condition, unless one of the two names was to be copied whole.
+        let requests = leaving.into_iter().chain(refills.then_some(name));
+        let conditions = Vec::from_iter(requests.map(|it| backfill.condition(it).cloned()));
+        match conditions.first() {
+            Some(Some(sql)) if !conditions.contains(&None) => {
+                backfill.request_rows(name, sql.clone());
+            }
+            Some(_) => backfill.request(name),
+            None => {}
+        }
     }
     if let Some(leaving) = leaving {
         let vacated = Arc::make_mut(&mut backfill.vacated);
         vacated.drain(..vacated.len().saturating_sub(MAX_VACATED_NAMES - 1));
         vacated.push(leaving.clone());
+    }
+    if refills || leaving.is_some() {
+        backfill.forget_unused_conditions();
     }
 }
 
@@ -286,6 +214,22 @@ mod tests {
             assert!(!backfill.is_copying());
             backfill.request_all();
         }
+    }
+
+    #[test]
+    fn a_sweep_leaves_out_cancelled_tables_and_then_forgets_them() {
+        let ((catalog, filter, mut backfill), mut sweep) = (start(10), Sweep::default());
+        for number in [1, 5, 9] {
+            backfill.cancel_table(&name(number));
+        }
+        assert!(!backfill.is_requested(&name(5)) && backfill.is_restricted());
+        backfill.request(&name(9));
+        let copies = std::iter::from_fn(|| sweep.next_table(&mut backfill, &catalog, &filter));
+        assert_eq!(
+            Vec::from_iter(copies.map(|it| it.table)),
+            [9, 3, 7].map(name)
+        );
+        assert!(!backfill.is_copying() && !backfill.is_restricted());
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::job::{Job, Range};
+use super::job::{Job, Range, limit_for};
 use towpath_core::copied::PackedRow;
 use towpath_core::model::{Table, Value};
 
@@ -34,11 +34,6 @@ pub struct Splitter {
     /// The average distance between two keys in the latest range.
     spacing: f64,
     is_even: bool,
-}
-
-/// The LIMIT for a range that should have this many rows. It leaves room for new rows and for uneven keys.
-pub fn limit_for(rows: usize) -> usize {
-    rows + rows / 4 + 1
 }
 
 impl Splitter {

@@ -63,7 +63,8 @@ pub fn follow_ddl(
             arrived.retain(|it| it != emptied);
         }
         // A table that takes a vacated name is copied anyway.
-        if lacks_rows && !backfill.vacated.contains(name) {
+        let is_copied = backfill.vacated.contains(name) && backfill.condition(name).is_none();
+        if lacks_rows && !is_copied {
             arrived.push(name.clone());
         }
     }

@@ -1,15 +1,16 @@
 //! `towpath inspect`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::arguments::{self, many, option, switch};
 use super::{Failure, Result, fault, usage};
 use crate::config::{self, Key, keys};
+use crate::schema_dump::Dump;
 use crate::source::position::{Start, Until};
 use crate::tools::inspect::{
-    self, Bound, Bounds, Dump, InspectError, Names, Request, TableSelection, Task,
+    self, Bound, Bounds, InspectError, Names, Request, TableSelection, Task,
 };
 
 const COMMON: &[&Key] = &[
@@ -46,22 +47,30 @@ pub fn command() -> Command {
     let sql =
         task("sql", about, &[]).arg(switch("json", "Print one JSON object for each statement"));
 
-    let help = "Name the columns from this output of mysqldump --no-data";
-    let schema = option("schema", "FILE", help).value_parser(value_parser!(PathBuf));
-    let help = "The database of a dump that names none";
-    let database = option("schema-database", "NAME", help).requires("schema");
     let help = "The server ignores the case of table names";
     let lower_case = switch("lower-case-table-names", help);
     let about = "Print the committed changes as JSON, or the records of a file sink's archive";
     let rows = task(
         "rows",
         about,
-        &[&keys::FORMAT, &keys::ORIGINAL_SQL, &keys::SCHEMA_REGISTRY],
+        &[
+            &keys::FORMAT,
+            &keys::ORIGINAL_SQL,
+            &keys::SCHEMA_REGISTRY,
+            &keys::SCHEMA,
+            &keys::SCHEMA_DATABASE,
+        ],
     )
     .mut_arg(keys::FORMAT.name(), |format| {
         format.help("canal-json, debezium-json or maxwell-json [default: canal-json]")
     })
-    .args([schema, database, lower_case]);
+    .mut_arg(keys::SCHEMA.name(), |schema| {
+        schema.help("Name the columns from this output of mysqldump --no-data")
+    })
+    .mut_arg(keys::SCHEMA_DATABASE.name(), |database| {
+        database.requires(keys::SCHEMA.name())
+    })
+    .arg(lower_case);
 
     let help = "How many of the largest and the longest transactions to list";
     let top = option("top", "COUNT", help).value_parser(value_parser!(u16));
@@ -111,9 +120,10 @@ fn task(name: &str, matches: &ArgMatches) -> Result<Task> {
             top: matches.get_one("top").copied().unwrap_or(0),
         },
         _ => {
-            let database = matches.get_one("schema-database").map(String::as_str);
-            let path = matches.get_one::<PathBuf>("schema");
-            let dump = path.map(|path| Dump::read(path, database)).transpose()?;
+            let database = arguments::flag(matches, &keys::SCHEMA_DATABASE).map(String::as_str);
+            let path = arguments::flag(matches, &keys::SCHEMA).map(Path::new);
+            let dump = path.map(|path| Dump::read(path, database)).transpose();
+            let dump = dump.map_err(InspectError::from)?;
             Task::Rows(Names::new(dump, matches.get_flag("lower-case-table-names")).into())
         }
     })

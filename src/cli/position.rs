@@ -24,7 +24,10 @@ pub fn command() -> Command {
         .about("Change the saved position")
         .after_help(EXAMPLES)
         .subcommand_required(true)
-        .subcommand(arguments::with_pipeline_settings(set, &[&keys::DELIVERY]))
+        .subcommand(arguments::with_pipeline_settings(
+            set,
+            &[&keys::DELIVERY, &keys::SCHEMA],
+        ))
 }
 
 pub fn execute(matches: &ArgMatches) -> Result<()> {
@@ -37,7 +40,7 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         matches,
         std::slice::from_ref(&values),
         "position",
-        unused_flags::by_edit,
+        unused_flags::by_position_set,
     );
     let moves = match (&settings.merge, &texts[..]) {
         (None, [text]) => vec![(None, parse(text)?)],

@@ -25,7 +25,13 @@ pub fn command() -> Command {
         .about("Send a range of the log with a pipeline's settings, and leave its state alone")
         .arg(option("server", "HOST[:PORT]", server))
         .after_help(DETAILS);
-    let listed = [&*keys::FROM, &*keys::UNTIL, &*keys::TOPIC, &*keys::FORMAT];
+    let listed = [
+        &*keys::FROM,
+        &*keys::UNTIL,
+        &*keys::SCHEMA,
+        &*keys::TOPIC,
+        &*keys::FORMAT,
+    ];
     arguments::with_pipeline_settings(command, &listed)
 }
 

@@ -93,6 +93,11 @@ pub fn by_edit(key: &Key) -> bool {
     by_status(key) || is_one_of(key, &of_tables)
 }
 
+pub fn by_position_set(key: &Key) -> bool {
+    let of_schema: [&Key; 3] = [&keys::SCHEMA, &keys::SCHEMA_DATABASE, &keys::SCHEMA_TRUSTED];
+    by_edit(key) || is_one_of(key, &of_schema)
+}
+
 fn given(matches: &ArgMatches) -> impl Iterator<Item = &'static Key> {
     let all = keys::ALL.iter().copied();
     all.filter(|key| !by_every_command(key) && arguments::flag(matches, key).is_some())

@@ -57,6 +57,13 @@ settings! {
         /// Where to start without saved state: latest, earliest, FILE:OFFSET, gtid:SET, or a time such as 2030-01-31T08:00:00Z or -1h
         /// See [Start and end](configuration.md#start-and-end).
         FROM: Optional<Start> = optional("START", from_str).if_unset("latest");
+        /// Without saved state: the tables as they were at the start, from mysqldump --no-data or SHOW CREATE TABLE
+        /// `replay` and `position set` take it too. See [The schema file](schema-changes.md#the-schema-file).
+        SCHEMA: Optional<PathBuf> = optional("FILE", path);
+        /// The database of a schema file that names none
+        SCHEMA_DATABASE: Optional<String> = optional("DATABASE", parse::database);
+        /// Use a definition from the schema file that the log can neither confirm nor contradict
+        SCHEMA_TRUSTED: Setting<bool> = switch(false);
         /// Deliver up to end, FILE:OFFSET or a time, then save and exit
         UNTIL: Optional<Until> = optional("END", from_str);
         /// Where to go on when the position is proved gone: latest, earliest, backfill or stop

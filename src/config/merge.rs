@@ -21,9 +21,11 @@ const PASSWORDS: [&Key; 3] = [
     &keys::SOURCE_PASSWORD_COMMAND.key,
 ];
 /// These take `NAME=VALUE`.
-const PREFIXED: [&Key; 4] = [
+const PREFIXED: [&Key; 6] = [
     &keys::STANDBY.key,
     &keys::FROM.key,
+    &keys::SCHEMA.key,
+    &keys::SCHEMA_DATABASE.key,
     &keys::UNTIL.key,
     &keys::SKIP_TRANSACTIONS.key,
 ];
@@ -195,6 +197,7 @@ fn split(
 fn suits_all(key: &Key, text: &str) -> bool {
     *key == keys::FROM.key && !matches!(text.parse(), Ok(Start::Position(_) | Start::Gtids(_)))
         || *key == keys::UNTIL.key && !matches!(text.parse(), Ok(Until::Position(_)))
+        || [&keys::SCHEMA.key, &keys::SCHEMA_DATABASE.key].contains(&key)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::backfill;
 use crate::error_code::ErrorCode;
 use crate::settings::{MergeSettings, Settings};
 use crate::sink::SinkSettings;
+use crate::source::schema_recovery::SchemaFile;
 use crate::source::{Network, SourceSettings};
 use crate::state::source_directory;
 
@@ -47,6 +48,7 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
         merged_as: None,
         filter,
         from: first.get(&keys::FROM)?,
+        schema_file: schema_file(first)?,
         until: first.get(&keys::UNTIL)?,
         on_position_lost: on_position_lost(first)?,
         backfill: backfill::Settings {
@@ -64,6 +66,13 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
         on_unknown_event: values.get(&keys::ON_UNKNOWN_EVENT)?,
         former_names: None,
     };
+    let mut of_schema = [&keys::SCHEMA_DATABASE.key, &keys::SCHEMA_TRUSTED.key].into_iter();
+    let mut all = merged.iter().map(|(_, own)| own).chain([values]);
+    if let Some(key) = of_schema.find(|key| values.precedence(key).is_some())
+        && all.all(|it| it.precedence(&keys::SCHEMA).is_none())
+    {
+        return Err(values.invalid(key, "it needs --schema; give that too, or remove it"));
+    }
     if !merged.is_empty() {
         let of_source = |(name, values): &(Arc<str>, Values)| {
             Ok(Settings {
@@ -71,6 +80,7 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
                 source: source(values)?,
                 merged_as: Some(name.clone()),
                 from: values.get(&keys::FROM)?,
+                schema_file: schema_file(values)?,
                 until: values.get(&keys::UNTIL)?,
                 on_position_lost: on_position_lost(values)?,
                 skip_transactions: values.get(&keys::SKIP_TRANSACTIONS)?,
@@ -83,6 +93,18 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
         settings.merge = Some(MergeSettings { sources, wait });
     }
     Ok((settings, sink.directory))
+}
+
+fn schema_file(values: &Values) -> Result<Option<SchemaFile>> {
+    let (database, is_trusted) = (
+        values.get(&keys::SCHEMA_DATABASE)?,
+        values.get(&keys::SCHEMA_TRUSTED)?,
+    );
+    Ok(values.get(&keys::SCHEMA)?.map(|path| SchemaFile {
+        path,
+        database,
+        is_trusted,
+    }))
 }
 
 fn refuse_shared_addresses(sources: &[Settings]) -> Result<()> {

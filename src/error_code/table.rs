@@ -96,7 +96,7 @@ codes! {
         2112 ReplayAmongRecords: "Consumers would drop a replay to this topic", "Replay to a new topic";
     }
     "Tables and records" {
-        3001 UnknownTable: "A table's definition at this position is not known", "See [Schema changes](schema-changes.md)";
+        3001 UnknownTable: "A table's definition at this position is not known", "Give it with [`--schema`](schema-changes.md#the-schema-file), or start after its last change";
         3002 StaleTable: "Rows do not fit their table's known definition", "Run the `towpath position set` in the message, which reads the definitions again";
         3003 Undecodable: "A value cannot be decoded", "Correct it on the source, and skip the transaction";
         3004 PartialImage: "The log has only a part of a row", "Set `binlog_row_image=FULL` on the source";
@@ -112,6 +112,7 @@ codes! {
         3014 ShardKeys: "Rows of two shards can have the same key", "Set `shard_column` and `shard_in_key`; see [Shards](shards.md)";
         3015 ShardDefinitions: "The shards of a logical table differ", "Make the shards agree, or leave out the one that differs";
         3016 Backfill: "A table cannot be copied", "Remove the cause that the message names, or cancel the [backfill](backfill.md)";
+        3017 WrongSchemaFile: "The schema file is wrong for a table, or may be", "Give the tables [as they were at the start](schema-changes.md#the-schema-file)";
     }
     "The saved state" {
         4001 NoState: "There is no saved state here", "Give the pipeline's `--config`, `--name` or `--state-dir`";

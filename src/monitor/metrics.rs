@@ -152,6 +152,7 @@ const METRICS: &[Metric] = &[
                 (vec!["purge".into()], shown(WarningKind::Purge)),
                 (vec!["file_number".into()], shown(WarningKind::FileNumber)),
                 (vec!["uncopied".into()], shown(WarningKind::Uncopied)),
+                (vec!["copy_failed".into()], shown(WarningKind::CopyFailed)),
                 (vec!["clock_skew".into()], shown(WarningKind::ClockSkew)),
             ]
         },

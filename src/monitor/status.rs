@@ -206,6 +206,7 @@ impl Status {
         self.log_files_left = Some(warnings::files_left(&newest.file));
         self.warnings = Warning::all(self.purge.as_ref(), &newest.file);
         self.warnings.extend(Warning::of_uncopied_tables(progress));
+        self.warnings.extend(Warning::of_failed_copies(progress));
     }
 
     /// One pipeline as an object, several as an array.

@@ -207,6 +207,7 @@ fn backfill(stats: &BackfillStatus) -> String {
         (stats.estimated_rows).map(|rows| format!(" of about {}", HumanCount(rows))),
         (stats.rows_per_second).map(|rate| format!(", {rate:.0} rows/s")),
         (stats.seconds_left).map(|left| format!(", {} left", duration(left as f64))),
+        (stats.condition.as_ref()).map(|condition| format!(", where {condition}")),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::SourceProbe;
 use super::clock::{self, ClockOffset};
 use super::duration::duration;
-use crate::backfill::uncopied;
+use crate::backfill::{describe_failure, uncopied};
 use crate::state::Progress;
 use towpath_core::model::{LAST_FILE_NUMBER, LogFile};
 
@@ -21,6 +21,7 @@ pub enum WarningKind {
     Purge,
     FileNumber,
     Uncopied,
+    CopyFailed,
     ClockSkew,
 }
 
@@ -47,6 +48,13 @@ impl Warning {
         uncopied::warning(&progress.backfill.uncopied).map(|message| Self {
             kind: WarningKind::Uncopied,
             message,
+        })
+    }
+
+    pub(super) fn of_failed_copies(progress: &Progress) -> impl Iterator<Item = Self> {
+        progress.backfill.failed.iter().map(|failed| Self {
+            kind: WarningKind::CopyFailed,
+            message: describe_failure(failed),
         })
     }
 

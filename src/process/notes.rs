@@ -57,6 +57,11 @@ fn why_without_effect(
     if *key == keys::FROM.key && new.settings.from.is_some() {
         return Some("there is a saved position; `towpath position set` moves a stopped pipeline");
     }
+    if *key == keys::SCHEMA.key && new.settings.schema_file.is_some() {
+        return Some(
+            "the definitions are saved; `towpath position set` takes the file for a stopped pipeline",
+        );
+    }
     (*key == keys::BACKFILL.key && saved.backfill.was_asked_at_start)
         .then_some("it acts only once; `towpath backfill` starts and cancels copies")
 }

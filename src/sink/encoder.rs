@@ -8,7 +8,7 @@ use crate::state::Checkpoint;
 use towpath_core::binlog::Rows;
 use towpath_core::copied::CopiedRows;
 use towpath_core::format::{Encoder, FormatError, Records};
-use towpath_core::model::{CopyMark, Transaction};
+use towpath_core::model::{CopyKind, CopyMark, Transaction};
 
 /// Tiny rows can grow several hundred times in a wordy format, so a batch's records leave in pieces of about this size.
 pub const PIECE_BYTES: usize = 1 << 20;
@@ -151,6 +151,12 @@ fn encode_item(
             format.rows(transaction, origin, &rows, records)
         }
         Item::Statement(statement) => format.statement(transaction, statement, records),
+        // A consumer may take what comes between the marks for the whole table.
+        Item::CopyStart(_) | Item::CopyEnd(_)
+            if transaction.copy == Some(CopyKind::Conditional) =>
+        {
+            Ok(())
+        }
         Item::CopyStart(start) => {
             format.copy_mark(transaction, CopyMark::Start, &start.table, records)
         }

@@ -4,6 +4,7 @@ use std::io;
 
 use crate::error_code::{Coded, ErrorCode};
 use crate::mysql::MysqlError;
+use crate::schema_dump::DumpError;
 use towpath_core::binlog::DecodeError;
 use towpath_core::model::{GtidSet, Position, TableName};
 
@@ -61,17 +62,39 @@ pub enum SourceError {
     #[error("cannot start there: {0}")]
     BadStart(String),
     #[error(
-        "cannot name the columns of {table} at {position}: {why}. Leave the table out with --exclude, start after its last schema \
-         change with `towpath position set`, or set skip_transactions to {position}; binlog_row_metadata=FULL prevents this for new rows"
+        "cannot name the columns of {table} at {position}: {why}. Save its CREATE TABLE of that time in a file, and run \
+         `towpath position set {position} --schema FILE`, or give --schema to a replay or a first run. Or leave the table out \
+         with --exclude, start after its last schema change with `towpath position set`, or set skip_transactions to {position}; binlog_row_metadata=FULL prevents this for new rows"
     )]
     UnknownTable {
         table: TableName,
         position: Position,
         why: String,
     },
+    #[error(transparent)]
+    SchemaFile(#[from] DumpError),
+    #[error(
+        "the schema file is wrong for {table}, as {why}; give the definition as it was at {position}, or leave the table out \
+         with --exclude"
+    )]
+    WrongSchemaFile {
+        table: TableName,
+        position: Position,
+        why: String,
+    },
+    #[error(
+        "the schema file may be wrong for {table}, as {why}; give the definition as it was at {position}, or if you are sure \
+         that this is it, add --schema-trusted"
+    )]
+    UnprovenSchemaFile {
+        table: TableName,
+        position: Position,
+        why: String,
+    },
     #[error(
         "the rows of {table} at {position} do not fit its known definition: {why}. It was probably changed with sql_log_bin=0; \
-         `towpath position set {position}` reads the definitions from the server again"
+         `towpath position set {position}` reads the definitions from the server again. If these rows are from before \
+         the change, add --schema FILE with the table's CREATE TABLE of that time, or give it to a replay or a first run"
     )]
     StaleTable {
         table: TableName,
@@ -114,6 +137,10 @@ impl Coded for SourceError {
             Self::ServerBehind { .. } => ErrorCode::ServerBehind,
             Self::BadStart(..) => ErrorCode::BadBound,
             Self::UnknownTable { .. } => ErrorCode::UnknownTable,
+            Self::SchemaFile(error) => error.code(),
+            Self::WrongSchemaFile { .. } | Self::UnprovenSchemaFile { .. } => {
+                ErrorCode::WrongSchemaFile
+            }
             Self::StaleTable { .. } => ErrorCode::StaleTable,
             Self::PreparedRowsGone { .. } => ErrorCode::PreparedRowsGone,
         }

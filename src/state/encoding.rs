@@ -4,14 +4,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Progress;
+use super::{Backfill, Progress};
 use crate::error_code::{Coded, ErrorCode};
 use towpath_core::model::sql::hex_digits;
 
 /// Version 2 only adds members. A release that reads version 1 would drop them, and then reuse numbers or show hidden columns.
 const DOCUMENT_VERSION: u64 = 2;
 /// Version 3 may have its catalog in a tree, and a search that is put off. It is written only with one of them.
-const VERSION: u64 = 3;
+const TREE_VERSION: u64 = 3;
+/// Version 4 may have a copy with a condition, or a table that a copy of all leaves out. It is written only with one of them.
+const VERSION: u64 = 4;
 /// Far more than any number of tables needs.
 const MAX_CATALOG_LEVELS: u8 = 16;
 /// The upper bound keeps a chunk within one Kafka record, and one ZooKeeper node.
@@ -63,8 +65,9 @@ impl Stored {
     pub fn encode(&self) -> serde_json::Result<Vec<u8>> {
         let mut json = serde_json::to_value(self)?;
         json["version"] = match (self.catalog_levels, &self.progress.deferred_search) {
+            _ if self.progress.backfills().any(Backfill::is_restricted) => VERSION.into(),
             (0, None) => DOCUMENT_VERSION.into(),
-            _ => VERSION.into(),
+            _ => TREE_VERSION.into(),
         };
         json["checksum"] = checksum(&mut json).into();
         serde_json::to_vec_pretty(&json)

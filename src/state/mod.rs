@@ -23,7 +23,7 @@ pub mod store;
 mod zookeeper_mark;
 
 pub use acknowledged::Acknowledged;
-pub use backfill::{Backfill, FilterPatterns, Repair, TableCopy, Uncopied};
+pub use backfill::{Backfill, FailedCopy, FilterPatterns, Repair, TableCopy, Uncopied};
 pub use checkpoint::*;
 pub use destination::{Departure, DestinationId, Destinations, SourceDeparture};
 pub use directory::{StateDirectory, StateError, source_directory};

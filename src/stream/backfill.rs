@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::time::{Duration, Instant};
 
 use super::emitter::Emitter;
-use crate::backfill::{Copier, CopyError, Meter, TableReader, oldest_repair, uncopied};
+use crate::backfill::{Copier, CopyError, Meter, TableReader, oldest_repair, requests, uncopied};
 use crate::error::Result;
 use crate::server::control::{Call, Request};
 use crate::source::Source;
@@ -132,12 +132,14 @@ impl<'a> Backfiller<'a> {
         let before = emitter.state.progress.backfill.current.clone();
         let applied = match request {
             Request::Backfill(command) => {
-                let settings = emitter.context.settings;
-                command.apply(
+                let (settings, sink) = (emitter.context.settings, emitter.context.sink);
+                Box::pin(requests::apply(
+                    &command,
                     &mut emitter.state,
-                    &settings.filter,
-                    &settings.sink.output.routing,
-                )
+                    settings,
+                    sink,
+                ))
+                .await
             }
             Request::Retire { .. } => Err("this pipeline does not merge sources".into()),
             other => Err(format!("{other:?} is not for the stream")),
@@ -152,7 +154,7 @@ impl<'a> Backfiller<'a> {
             self.report(emitter);
             emitter.save().await?;
         }
-        _ = reply.send(applied.map(|()| serde_json::Value::Null));
+        _ = reply.send(applied.map(|matched| serde_json::json!(matched)));
         Ok(())
     }
 

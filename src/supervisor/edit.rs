@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::host::Host;
 use super::{merge, relocate, start};
 use crate::backend::Backend;
-use crate::backfill::BackfillCommand;
+use crate::backfill::{BackfillCommand, Matched, requests};
 use crate::error::{PipelineError, Result};
 use crate::settings::Settings;
 use crate::source::position::Start;
@@ -52,8 +52,9 @@ pub async fn request_backfill(
     host: &dyn Host,
     settings: &Settings,
     command: &BackfillCommand,
-) -> Result<()> {
-    let change = async |earlier: Option<Checkpoint>, _: &Backend<'_>, _: &Saver| {
+) -> Result<Matched> {
+    let mut matched = None;
+    let change = async |earlier: Option<Checkpoint>, backend: &Backend<'_>, _: &Saver| {
         let remedy =
             "start it with `towpath run --backfill`, or give its --config, --name or --state-dir";
         let mut state = earlier.ok_or(PipelineError::Refused(format!("{NEVER_RAN}; {remedy}")))?;
@@ -61,13 +62,13 @@ pub async fn request_backfill(
         if state.progress.backfill.has_work() {
             state.progress.counters = state.progress.counters.raised();
         }
-        let applied = match state.progress.merge {
-            Some(_) => merge::apply_backfill(command, &mut state, settings),
-            None => command.apply(&mut state, &settings.filter, &settings.sink.output.routing),
-        };
-        applied.map(|()| state).map_err(PipelineError::Refused)
+        let sink = backend.sink.capabilities();
+        let applied = requests::apply(command, &mut state, settings, &sink).await;
+        matched = applied.map_err(PipelineError::Refused)?;
+        Ok(state)
     };
-    edit(host, settings, Purpose::Edit, change).await.map(drop)
+    edit(host, settings, Purpose::Edit, change).await?;
+    Ok(matched)
 }
 
 pub async fn retire(

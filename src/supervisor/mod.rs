@@ -31,7 +31,7 @@ pub use host::Machine;
 pub use lifetime::run;
 pub use merge::preview_sources;
 pub use replay::replay;
-pub use start_preview::{StartPreview, preview_start};
+pub use start_preview::{StartPreview, preview_definitions, preview_start};
 pub use steering::{Assignment, Order, Steering};
 #[cfg(test)]
 pub use {host::Host, run::supervise};

@@ -31,7 +31,8 @@ pub async fn moved(
         let cause = "the position was set by hand".into();
         gap = gap.or(is_skipped.then(|| Gap::now(seed.event, cursor.position.clone(), cause)));
     }
-    let moved = start::at(settings, &source, progress, cursor, gap).await?;
+    let file = settings.schema_file.as_ref();
+    let moved = start::at(settings, &source, progress, cursor, gap, file).await?;
     Ok(moved.with_former_names(earlier.map(|it| &*it.catalog)))
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::policy::Reconnect;
-use crate::backfill::BackfillCommand;
+use crate::backfill::{TableFinder, requests};
 use crate::error::{PipelineError, Result};
 use crate::error_code::ErrorCode;
+use crate::preflight::shell_word;
 use crate::settings::Settings;
 use crate::sink::Capabilities;
 use crate::source::position::{self, Start, Until};
-use crate::source::schema_recovery::starting_catalog;
+use crate::source::schema_recovery::{SchemaFile, starting_catalog};
 use crate::source::{OnPositionLost, ReadOptions, Source, SourceError};
 use crate::state::store::{CheckpointStore, Purpose};
 use crate::state::{Checkpoint, Gap, Progress, Restart, Saver, Seed};
@@ -59,7 +60,21 @@ pub fn resumed(settings: &Settings, mut saved: Checkpoint) -> Checkpoint {
     if settings.from.is_some() {
         tracing::info!("--from is not used, as there is a saved position");
     }
+    warn_of_unused_schema_file(settings, &saved.progress);
     saved
+}
+
+/// `settings` and `saved` are those of one source.
+pub fn warn_of_unused_schema_file(settings: &Settings, saved: &Progress) {
+    if let Some(file) = &settings.schema_file {
+        let prefix = (settings.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="));
+        tracing::warn!(
+            "--schema has no effect, as the definitions are saved with the position; remove it, or to use the file, stop the \
+             pipeline and run `towpath position set {prefix}{} --schema {}`",
+            saved.cursor.position,
+            shell_word(&format!("{prefix}{}", file.path.display()))
+        );
+    }
 }
 
 pub async fn first(
@@ -130,7 +145,9 @@ pub async fn after_loss(
     gap: Option<Gap>,
 ) -> Result<Checkpoint> {
     let copies = gap.is_some() && settings.on_position_lost == OnPositionLost::Backfill;
-    let mut checkpoint = at(settings, source, earlier, cursor, gap).await?;
+    // The file is for the start that a person chose, and not for a later jump.
+    let file = settings.schema_file.as_ref().filter(|_| earlier.is_none());
+    let mut checkpoint = at(settings, source, earlier, cursor, gap, file).await?;
     if copies {
         checkpoint.progress.backfill.request_all();
     }
@@ -144,11 +161,18 @@ pub async fn at(
     earlier: Option<&Progress>,
     cursor: Cursor,
     gap: Option<Gap>,
+    schema_file: Option<&SchemaFile>,
 ) -> Result<Checkpoint> {
     // In a merge, tables are shards of one another without any rule.
     let is_alone = settings.merged_as.is_none() && !settings.sink.output.routing.relates_tables();
     let may_defer = earlier.is_none() && is_alone;
-    let (catalog, deferred_search) = starting_catalog(source, &cursor, may_defer).await?;
+    let (catalog, deferred_search) = match schema_file {
+        Some(file) => (
+            Box::pin(file.starting_catalog(source, &cursor)).await?,
+            None,
+        ),
+        None => starting_catalog(source, &cursor, may_defer).await?,
+    };
     let replica_id = settings.default_replica_id(source.facts());
     let mut progress = Progress::new(&settings.name, source.identity(), replica_id, cursor);
     progress.deferred_search = deferred_search;
@@ -175,11 +199,14 @@ pub async fn at(
 }
 
 fn request_unfinished_copies(settings: &Settings, restart: Restart, checkpoint: &mut Checkpoint) {
-    let all = restart.copies_all.then_some(BackfillCommand::All);
-    let named = (restart.copies.into_iter()).map(|table| BackfillCommand::Tables(vec![table]));
-    for command in all.into_iter().chain(named) {
-        if let Err(why) = command.apply(checkpoint, &settings.filter, &settings.sink.output.routing)
-        {
+    let (backfill, catalog) = (&mut checkpoint.progress.backfill, &checkpoint.catalog);
+    if restart.copies_all {
+        backfill.request_all();
+    }
+    for table in &restart.copies {
+        let finder = TableFinder::new(catalog, &settings.filter, &settings.sink.output.routing);
+        let found = finder.and_then(|mut it| it.find(table));
+        if let Err(why) = found.and_then(|tables| requests::enqueue(backfill, &tables)) {
             tracing::warn!(
                 "a copy that {} left unfinished is not made: {why}",
                 restart.tool

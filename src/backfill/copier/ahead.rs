@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::pool::Read;
 use super::{Copier, Result, failure};
-use crate::backfill::job::{Job, ReadResult};
+use crate::backfill::job::{Job, ReadResult, limit_for};
 use crate::backfill::query::row_key;
-use crate::backfill::split::{Splitter, limit_for};
+use crate::backfill::split::Splitter;
 use crate::state::Checkpoint;
 use towpath_core::schema::Lookup;
 

@@ -49,7 +49,7 @@ impl Copier<'_> {
                 Lookup::Unknown(_) => return Ok(Some(Job::Define(name.clone()))),
                 Lookup::Missing => tracing::info!("not copying {name}, which is gone"),
             }
-            backfill.current = None;
+            backfill.end_current();
         }
     }
 
@@ -156,8 +156,9 @@ impl Copier<'_> {
             }
             (Lookup::Missing, _) => {
                 tracing::info!("not copying {name}, which is gone");
-                let current = &mut state.progress.backfill.current;
-                current.take_if(|copy| copy.table == *name);
+                let backfill = &mut state.progress.backfill;
+                backfill.current.take_if(|copy| copy.table == *name);
+                backfill.forget_unused_conditions();
             }
         }
         if !self.has_seen_ddl {

@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use super::Settings;
 use super::batch::{BackfillBatch, BatchBuilder};
 use super::job::{ChunkRead, Job, ReadResult};
+use super::meter::describe_failure;
 use super::method::Snapshot;
 use super::pace::Pace;
 use super::reader::TableReader;
@@ -28,10 +29,11 @@ use super::split::Splitter;
 use super::window::Window;
 use crate::error_code::{Coded, ErrorCode};
 use crate::mysql::MysqlError;
-use crate::state::Checkpoint;
+use crate::preflight::shell_word;
+use crate::state::{Checkpoint, FailedCopy};
 use pool::{Pool, Read};
 use towpath_core::format::Output;
-use towpath_core::model::{Table, TableName};
+use towpath_core::model::{CopyKind, Table, TableName};
 use towpath_core::route::Filter;
 use towpath_core::schema::Lookup;
 
@@ -39,7 +41,8 @@ use towpath_core::schema::Lookup;
 pub enum CopyError {
     #[error(
         "cannot copy {table}: {cause}. Fix that and start again, exclude the table with --exclude, or cancel the \
-         copy with `towpath backfill --cancel`"
+         copy with `towpath backfill --cancel {}`",
+        shell_word(&table.to_string())
     )]
     Table { table: TableName, cause: String },
     #[error("cannot use the repair request {}: {cause}; remove it, and run `towpath verify --repair` again", path.display())]
@@ -203,8 +206,8 @@ impl<'a> Copier<'a> {
             if let Some(Ok(reply)) = &read.outcome {
                 self.pace.record_load(reply.threads_running);
             }
-            if let Some(chunk) = read.found().and_then(|it| it.chunk.as_ref()) {
-                self.pace.record_rows(chunk.rows(), read.started);
+            if let Some(found) = read.found().filter(|it| it.chunk.is_some()) {
+                self.pace.record_rows(found.examined(), read.started);
             }
             // A failure in turn also ends the wait, as a new transaction may have taken the id.
             if read.found().is_some() || !read.is_ahead {
@@ -255,6 +258,7 @@ impl<'a> Copier<'a> {
         let window = snapshot.map_or_else(|| Window::new(job.window_key()), |(_, window)| window);
         let read = ChunkRead {
             job: job.clone(),
+            condition: job.condition(&state.progress.backfill).cloned(),
             low: state.progress.cursor.clone(),
             xa_ids: self.xa_ids.iter().map(|(id, _)| id.clone()).collect(),
             limit: self.pace.limit(is_ahead),
@@ -267,7 +271,9 @@ impl<'a> Copier<'a> {
     fn finish_read(&mut self, pending: Read, state: &mut Checkpoint) -> Result<Vec<BackfillBatch>> {
         let (job, name) = (&*pending.job, pending.job.name());
         let is_redefined = |table| state.catalog.table(name) != Lookup::Known(table);
-        let is_invalid = pending.window.is_invalid() || job.table().is_some_and(is_redefined);
+        let is_invalid = pending.window.is_invalid()
+            || job.table().is_some_and(is_redefined)
+            || pending.condition.as_ref() != job.condition(&state.progress.backfill);
         if pending.is_ahead && (is_invalid || pending.found().is_none()) {
             return Ok(Vec::new());
         }
@@ -325,6 +331,10 @@ impl<'a> Copier<'a> {
         let mut builder = BatchBuilder {
             window: &pending.window,
             output: self.output,
+            kind: match pending.condition {
+                Some(_) => CopyKind::Conditional,
+                None => CopyKind::Backfill,
+            },
             progress: state.progress.backfill.clone(),
             batches: Vec::new(),
         };
@@ -364,8 +374,11 @@ impl<'a> Copier<'a> {
             return Ok(true);
         };
         self.redefined = None;
-        self.pace.record_size(chunk.rows(), chunk.bytes());
-        if let Job::Announce { .. } | Job::Range(_) = job {
+        self.pace.record_size(found.examined(), chunk.bytes());
+        // With a condition, each range finds its own end, so one connection reads them.
+        if let Job::Announce { .. } | Job::Range(_) = job
+            && job.condition(&state.progress.backfill).is_none()
+        {
             self.plan_ranges(job, found);
         }
         if let Job::Moved(_, keys) | Job::Repair { keys, .. } = job
@@ -380,9 +393,19 @@ impl<'a> Copier<'a> {
     /// Handles a failed read that no DDL in the log explains. The table may have been changed without logging, so its
     /// definition is read from the server once before the copy fails.
     fn fail(&mut self, job: &Job, cause: String, state: &mut Checkpoint) -> Result<()> {
-        let name = job.name();
-        if job.table().is_some() && self.redefined.as_ref() != Some(name) {
+        let (name, backfill) = (job.name(), &mut state.progress.backfill);
+        let has_condition = job.condition(backfill).is_some();
+        // A condition that fails for a late row of a snapshot would do so each time that the snapshot begins again.
+        let would_repeat = has_condition && matches!(job, Job::More(_));
+        if job.table().is_some() && self.redefined.as_ref() != Some(name) && !would_repeat {
             self.needs_definition = Some(name.clone());
+        } else if has_condition {
+            // No change from the log is lost by this, so the stream continues.
+            let table = name.clone();
+            let failed = FailedCopy { table, cause };
+            tracing::warn!("{}", describe_failure(&failed));
+            backfill.give_up(failed);
+            self.redefined = None;
         } else if let Job::Repair { .. } = job {
             self.refuse_repair(name, &cause, state);
         } else {

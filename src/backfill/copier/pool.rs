@@ -23,6 +23,7 @@ pub type Outcome = Result<Reply, MysqlError>;
 
 pub struct Read {
     pub job: Arc<Job>,
+    pub condition: Option<Arc<str>>,
     pub window: Window,
     pub started: Instant,
     /// Whether it began before its turn. If it fails in any way, it is only repeated in its turn.
@@ -115,7 +116,7 @@ impl Pool {
     }
 
     pub fn start(&mut self, read: ChunkRead, window: Window) -> io::Result<Read> {
-        let (job, is_ahead) = (read.job.clone(), read.is_ahead);
+        let (job, condition, is_ahead) = (read.job.clone(), read.condition.clone(), read.is_ahead);
         let held = self.held.take_if(|_| matches!(*job, Job::More(_)));
         let open = held.or_else(|| self.idle.pop());
         let connecting = open.is_none().then(|| self.connecting.pop()).flatten();
@@ -129,6 +130,7 @@ impl Pool {
         task.spawn_on(work, &self.thread()?);
         Ok(Read {
             job,
+            condition,
             window,
             started: Instant::now(),
             is_ahead,

@@ -22,7 +22,7 @@ use towpath_core::binlog::Rows;
 use towpath_core::copied::CopiedRows;
 use towpath_core::large;
 use towpath_core::model::{
-    Change, Operation, Origin, Statement, StatementKind, Table, Transaction, Value,
+    Change, CopyKind, Operation, Origin, Statement, StatementKind, Table, Transaction, Value,
 };
 use towpath_core::schema::rewrite;
 
@@ -148,6 +148,7 @@ impl BatchApplier {
             Item::Statement(statement) => self.statement(statement)?,
             Item::CopyStart(start) if self.settings.applies(&start.table.name) => copy::start(
                 start,
+                self.is_conditional_copy(),
                 &self.source,
                 &mut self.sources,
                 &mut self.tables,
@@ -157,6 +158,10 @@ impl BatchApplier {
         }
         large::release(&mut self.arena);
         Ok(())
+    }
+
+    fn is_conditional_copy(&self) -> bool {
+        (self.transaction.as_ref()).is_some_and(|(it, _)| it.copy == Some(CopyKind::Conditional))
     }
 
     fn copied(
@@ -197,7 +202,9 @@ impl BatchApplier {
         {
             return Ok(None);
         }
-        let is_incomplete = self.sources.is_incomplete(self.source.as_deref(), name);
+        let is_requested = self.sources.is_requested(self.source.as_deref(), name);
+        let is_incomplete =
+            is_requested && self.sources.is_incomplete(self.source.as_deref(), name);
         let (table, shard) =
             match (self.tables).get(&self.source, source, &mut self.sources, &mut self.writer)? {
                 Destination::Plain(table) => (table, None),
@@ -207,7 +214,11 @@ impl BatchApplier {
                 Destination::Missing(_) if is_incomplete && logged.is_some() => return Ok(None),
                 Destination::Missing(name) => return Err(objects::missing_table(name)),
             };
-        let safety = match (is_incomplete || logged.is_none(), self.settings.safe_mode) {
+        // The rows would come beside those that the table has. `copy::start` has warned of this.
+        if table.key.is_empty() && self.is_conditional_copy() {
+            return Ok(None);
+        }
+        let safety = match (is_requested || logged.is_none(), self.settings.safe_mode) {
             (true, _) => Safety::Copying,
             (false, true) => Safety::Overwriting,
             (false, false) => Safety::Strict,

@@ -15,6 +15,7 @@ const UNSUPPORTED_BY_ENGINE: u16 = 1031;
 /// Nothing may be uncommitted.
 pub fn start(
     start: &CopyStart,
+    is_conditional: bool,
     source: &Option<Arc<str>>,
     sources: &mut Sources,
     tables: &mut Tables,
@@ -70,15 +71,22 @@ pub fn start(
         }),
     })?;
     tables.forget(&[&logical], facts.has_foreign_key);
-    // Without a key, we cannot tell which existing rows the copy repeats, so delete them all.
-    let (table, rows) = match tables.get(source, &start.table, sources, writer)? {
+    let (table, shard) = match tables.get(source, &start.table, sources, writer)? {
         Destination::Plain(table) if table.key.is_empty() => (table, None),
-        Destination::Shard(it) if it.table.key.is_empty() => (
-            it.table.clone(),
-            it.rows_to_replace(writer.flushed()?.drained()?)?,
-        ),
+        Destination::Shard(it) if it.table.key.is_empty() => (it.table.clone(), Some(it)),
         Destination::Missing(name) => return Err(objects::missing_table(name)),
         _ => return Ok(()),
+    };
+    // Without a key, we cannot tell which existing rows the copy repeats. So only a whole copy can replace them.
+    if is_conditional {
+        tracing::warn!(
+            "the rows of a copy with --where are not applied to {name}, which has no key; copy the whole table instead"
+        );
+        return Ok(());
+    }
+    let rows = match shard {
+        Some(shard) => shard.rows_to_replace(writer.flushed()?.drained()?)?,
+        None => None,
     };
     let rows = rows.map_or(String::new(), |it| format!(" WHERE {it}"));
     match (writer.flushed()?.drained()?).query(&format!("DELETE FROM {}{rows}", table.quoted)) {

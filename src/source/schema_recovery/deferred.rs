@@ -40,7 +40,7 @@ pub async fn starting_catalog(
         may_defer && !databases.is_empty() && needed.is_subset(&databases)
     };
     if !live.search(source, cursor, is_enough).await? {
-        return Ok((live.into_starting_catalog(), None));
+        return Ok((live.starting_catalog(), None));
     }
     let search = DeferredSearch {
         server: source.facts().identity.clone(),
@@ -49,7 +49,7 @@ pub async fn starting_catalog(
         databases,
     };
     tracing::debug!(databases = ?search.databases, "the log defines the followed tables, so it is not searched further");
-    let mut catalog = live.into_starting_catalog();
+    let mut catalog = live.starting_catalog();
     let is_inside = |name: &TableName| search.databases.contains(&names.fold(name).database);
     for name in known_tables(&catalog, is_inside) {
         catalog.mark_unknown(&name, NOT_YET_CREATED);
@@ -122,7 +122,7 @@ async fn searched(
     let mut live = LiveCatalog::new(catalog, read_at, end);
     live.search(source, cursor, |_| false).await?;
     live.keep_touches(is_outside);
-    Ok(live.into_starting_catalog())
+    Ok(live.starting_catalog())
 }
 
 fn table_names(catalog: &Catalog) -> impl Iterator<Item = TableName> {

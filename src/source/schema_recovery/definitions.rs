@@ -8,7 +8,7 @@ use super::ddl_history::DdlHistory;
 use super::live_catalog::{LiveCatalog, LiveTable};
 use crate::source::{Result, Source, SourceError};
 use towpath_core::binlog::{RowPlan, TableMap};
-use towpath_core::model::{Cursor, Table, TableName, Target, Transaction};
+use towpath_core::model::{Cursor, Position, Table, TableName, Target, Transaction};
 use towpath_core::schema::{Catalog, Lookup};
 
 /// Above the number of tables that a server sensibly holds.
@@ -39,6 +39,14 @@ pub struct Place<'a> {
 }
 
 impl Definitions {
+    /// For a caller that has searched the log already.
+    pub(super) fn with_live(live: LiveCatalog) -> Self {
+        Self {
+            live: Some(live),
+            ..Self::default()
+        }
+    }
+
     pub fn catalog_changed(&mut self, targets: &[Target]) {
         self.plans.clear();
         for target in targets {
@@ -66,12 +74,7 @@ impl Definitions {
         place: Place<'_>,
     ) -> Result<Arc<RowPlan>> {
         let position = place.transaction.start.clone();
-        let map = TableMap::parse(bytes, place.source.facts().version.flavor).map_err(|cause| {
-            SourceError::Damaged {
-                position: position.clone(),
-                cause,
-            }
-        })?;
+        let map = parse_map(bytes, place.source, &position)?;
         let table = map.name.clone();
         // Even FULL metadata lacks defaults, unique keys and MariaDB's own types, so it comes last.
         if !matches!(catalog.table(&table), Lookup::Known(_))
@@ -209,6 +212,17 @@ impl Definitions {
             "{first_cause}; {why}; and the DDL in the log does not define it"
         )))
     }
+}
+
+pub(super) fn parse_map(
+    bytes: &[u8],
+    source: &Source<'_>,
+    position: &Position,
+) -> Result<TableMap> {
+    TableMap::parse(bytes, source.facts().version.flavor).map_err(|cause| SourceError::Damaged {
+        position: position.clone(),
+        cause,
+    })
 }
 
 fn adopt_missing(catalog: &mut Catalog, logged: &Catalog) {

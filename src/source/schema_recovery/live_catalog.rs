@@ -133,15 +133,34 @@ impl LiveCatalog {
     }
 
     /// The catalog at the cursor that was given to `read`.
-    pub fn into_starting_catalog(mut self) -> Catalog {
+    pub fn starting_catalog(&self) -> Catalog {
+        let mut catalog = self.catalog.clone();
         for name in self.touches.keys() {
             let why = match self.created.contains(name) {
                 true => NOT_YET_CREATED,
                 false => "the pipeline started before a change to it",
             };
-            self.catalog.mark_unknown(name, why);
+            catalog.mark_unknown(name, why);
         }
-        self.catalog
+        catalog
+    }
+
+    /// Whether DDL has touched the table. One that is gone may have been dropped with its database.
+    pub(super) fn is_touched(&self, name: &TableName) -> bool {
+        let is_touched = |name: &TableName| self.touches.contains_key(&self.catalog.fold(name));
+        is_touched(name)
+            || !self.catalog.has(name) && is_touched(&TableName::new(&name.database, ""))
+    }
+
+    /// Whether the live catalog may show the table from before its last DDL.
+    pub(super) fn has_raced(&self, name: &TableName) -> bool {
+        (self.touches.get(&self.catalog.fold(name))).is_some_and(|touch| touch.raced)
+    }
+
+    /// The position of the last DDL.
+    pub(super) fn last_touch(&self) -> Option<&Position> {
+        let positions = self.touches.values().map(|touch| &touch.position);
+        positions.reduce(|last, other| if other > last { other } else { last })
     }
 
     /// What the live catalog says about a table as of `transaction`, after that transaction's own DDL.

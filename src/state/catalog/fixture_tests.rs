@@ -73,7 +73,7 @@ fn version_3_opens_whole_in_zookeeper_and_a_newer_one_is_refused() {
     let document = serde_json::to_value(&catalog).unwrap();
     assert_eq!(document["lineages"]["retired"][0][0]["table"], "gone");
 
-    checkpoint["version"] = 4.into();
+    checkpoint["version"] = 5.into();
     let newer = Stored::decode(checkpoint.to_string().as_bytes());
-    assert_eq!(newer, Err(FormatError::Newer { found: 4, known: 3 }));
+    assert_eq!(newer, Err(FormatError::Newer { found: 5, known: 4 }));
 }

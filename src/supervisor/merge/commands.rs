@@ -1,10 +1,9 @@
-//! What `backfill`, `retire` and `position set` do to the checkpoint of a merge, running or stopped.
+//! What `retire` and `position set` do to the checkpoint of a merge, running or stopped.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::members::{as_merge, refuse_twins};
-use crate::backfill::{BackfillCommand, TableFinder, enqueue};
 use crate::error::{MergeError, Result};
 use crate::settings::Settings;
 use crate::sink::Capabilities;
@@ -12,66 +11,8 @@ use crate::source::position::Start;
 use crate::state::{Checkpoint, Gap, Membership, Progress};
 use crate::supervisor::relocate;
 
-/// Of all sources together. It keeps the checkpoint within one Kafka record.
-const MAX_QUEUED_TABLES: usize = 4000;
 /// The other sources of a running pipeline wait for this look.
 const LOOK_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// A table's name is for each source that has it, or with `NAME=` before it for one. Changes nothing after an error.
-pub fn apply_backfill(
-    command: &BackfillCommand,
-    whole: &mut Checkpoint,
-    settings: &Settings,
-) -> Result<(), String> {
-    let names = settings.sources().filter_map(|it| it.merged_as.clone());
-    let active = names.filter(|name| !whole.progress.has_retired(name));
-    let mut sources =
-        Vec::from_iter(active.filter_map(|name| Some((whole.of_source(&name)?, name))));
-    if let BackfillCommand::Tables(tables) = command {
-        enqueue_named(tables, &mut sources, settings)?;
-    } else {
-        for (own, _) in &mut sources {
-            command.apply(own, &settings.filter, &settings.sink.output.routing)?;
-        }
-    }
-    let queued = sources
-        .iter()
-        .map(|(own, _)| own.progress.backfill.queue.len());
-    if queued.sum::<usize>() > MAX_QUEUED_TABLES {
-        return Err(format!(
-            "at most {MAX_QUEUED_TABLES} named tables of all sources can wait to be copied; ask for fewer, or use --all"
-        ));
-    }
-    sources
-        .iter()
-        .for_each(|(own, name)| whole.put_source(name, own));
-    Ok(())
-}
-
-fn enqueue_named(
-    tables: &[String],
-    sources: &mut [(Checkpoint, Arc<str>)],
-    settings: &Settings,
-) -> Result<(), String> {
-    let retired = || Err("that source is retired, or has never been read".to_owned());
-    let mut outcomes = vec![retired(); tables.len()];
-    for (own, name) in sources {
-        let routing = &settings.sink.output.routing;
-        let mut finder = TableFinder::new(&own.catalog, &settings.filter, routing)?;
-        for (text, outcome) in tables.iter().zip(&mut outcomes) {
-            let (only, table) = settings.split_source(text);
-            if only.is_none_or(|it| it == &**name) {
-                let found = finder.find(table);
-                enqueue(
-                    &mut own.progress.backfill,
-                    found.as_deref().unwrap_or_default(),
-                )?;
-                *outcome = outcome.clone().or(found.map(drop));
-            }
-        }
-    }
-    outcomes.into_iter().collect()
-}
 
 /// A source with nothing unread is retired at once. Any other is first read to its end, unless `now`.
 pub async fn retire(

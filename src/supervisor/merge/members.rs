@@ -137,7 +137,9 @@ pub async fn adopt_sources(
                 "the source {name} is retired, and is not read; remove it from the settings, or bring it back with \
                  `towpath position set {name}=POSITION`"
             );
-        } else if whole.progress.merged_source(name).is_none() {
+        } else if let Some(saved) = whole.progress.of_source(name) {
+            start::warn_of_unused_schema_file(source, &saved);
+        } else {
             if canal.is_some()
                 && source.from.is_none()
                 && Seed::read(&source.state_directory)?.is_none()

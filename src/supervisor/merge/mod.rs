@@ -4,6 +4,6 @@ mod commands;
 mod members;
 mod readers;
 
-pub use commands::{apply_backfill, retire, set_positions};
+pub use commands::{retire, set_positions};
 pub use members::{adopt_sources, preview_sources, refuse_other_kind, validate_those_that_answer};
 pub use readers::stream;

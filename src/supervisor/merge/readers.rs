@@ -17,6 +17,7 @@ use tracing::Instrument;
 
 use super::commands;
 use crate::backend::Backend;
+use crate::backfill::requests;
 use crate::error::{PipelineError, Result};
 use crate::logging::source_span;
 use crate::monitor::{Live, Side, State};
@@ -69,7 +70,8 @@ async fn answer(Call { request, reply }: Call, emitter: &mut Emitter<'_>) -> Res
     let (Context { settings, sink, .. }, state) = (emitter.context, &mut emitter.state);
     let answer = match request {
         Request::Backfill(command) => {
-            commands::apply_backfill(&command, state, settings).map(|()| serde_json::Value::Null)
+            let applied = Box::pin(requests::apply(&command, state, settings, sink)).await;
+            applied.map(|matched| serde_json::json!(matched))
         }
         Request::Retire { source, now } => {
             let retired = commands::retire(state, settings, sink, &source, now).await;

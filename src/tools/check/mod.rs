@@ -4,6 +4,7 @@
 //! the server itself evaluates roles and wildcards. Nothing here takes the state directory's lock, registers as a
 //! replica, joins a group or opens a transactional producer, so a pipeline that is running is not disturbed.
 
+mod definitions;
 mod grants;
 mod keys;
 mod log_settings;

@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
+use super::definitions;
 use super::source_info::{Result, SourceInfo};
 use crate::error::PipelineError;
 use crate::error_code::ErrorCode;
@@ -16,6 +17,7 @@ use crate::settings::Settings;
 use crate::source::SourceError;
 use crate::state::{Progress, Seed};
 use crate::supervisor::{self, StartPreview};
+use towpath_core::model::Cursor;
 
 /// A server still lists a disconnected replica until a heartbeat to it fails.
 const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(8);
@@ -69,7 +71,11 @@ pub async fn check(servers: &[Vec<SourceInfo<'_>>], preflight: &mut Preflight<'_
                 let source = heir
                     .filter(|it| it.merged_as == source.merged_as)
                     .unwrap_or(source);
-                preview(source, server, own.as_ref(), canal.clone(), &mut report).await
+                let own = own.as_ref();
+                if let Some(start) = preview(source, server, own, canal.clone(), &mut report).await
+                {
+                    definitions::check((settings, source), server, own, &start, &mut report).await;
+                }
             }
         }
         for server in servers.iter().filter(|it| it.may_dump) {
@@ -85,13 +91,14 @@ pub async fn check(servers: &[Vec<SourceInfo<'_>>], preflight: &mut Preflight<'_
     reports.into_iter().for_each(|it| report.append(it));
 }
 
+/// Returns where a run would start, if it would lose and repeat nothing.
 async fn preview(
     settings: &Settings,
     source: &SourceInfo<'_>,
     saved: Option<&Progress>,
     canal: Option<Seed>,
     report: &mut Report,
-) {
+) -> Option<Box<Cursor>> {
     let preview =
         supervisor::preview_start(settings, source.sink, source.address, saved, canal.as_ref());
     let (position, cause, outcome) = match preview.instrument(quiet_span()).await {
@@ -104,17 +111,21 @@ async fn preview(
         }
         Ok(StartPreview::Rewind(to)) => {
             let found = format!("another server answers, so a run would go back by time, to {to}");
-            return report
+            report
                 .warn(ErrorCode::FailoverRepeats, "position", found)
                 .wanted("the server that was being read, or GTIDs; otherwise changes repeat")
                 .fix("correct source, if this is not a failover");
+            return None;
         }
-        Ok(StartPreview::At(position)) if canal.is_some() => {
+        Ok(StartPreview::At(start)) if canal.is_some() => {
+            let position = &start.position;
             let found =
                 format!("a run would take over from Canal's cursor, which now leads to {position}");
-            return report.ok("position", found);
+            report.ok("position", found);
+            return None;
         }
-        Ok(StartPreview::At(position)) => {
+        Ok(StartPreview::At(start)) => {
+            let position = &start.position;
             let found = match saved.map(|saved| saved.gap_count() as usize) {
                 None => format!("none is saved; a run would start at {position}"),
                 Some(0) => format!("{position} is saved, and the log goes on from it"),
@@ -123,12 +134,13 @@ async fn preview(
                     counted(gaps, "earlier gap")
                 ),
             };
-            return report.ok("position", found);
+            report.ok("position", found);
+            return Some(start);
         }
         Err(error) => {
             let wanted = "a position in this server's log";
             report.error("position", error).wanted(wanted);
-            return;
+            return None;
         }
     };
     let found = format!("{position} is lost, as {cause}; a run would {outcome}");
@@ -138,6 +150,7 @@ async fn preview(
         .wanted("every unread change in the log; the fix accepts the gap, and sends what is left")
         .cost("the purged changes are never sent; copy the tables again with `towpath backfill --all`")
         .fix(format!("towpath position set {prefix}earliest"));
+    None
 }
 
 async fn server_id(

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error_code::{Coded, ErrorCode};
+use crate::schema_dump::DumpError;
 use crate::sink::file::ArchiveError;
 use towpath_core::binlog::DecodeError;
 use towpath_core::format::{FormatError, RegistryError};
@@ -34,6 +35,12 @@ pub enum InspectError {
     Registry(RegistryError),
     #[error("cannot write to stdout: {0}")]
     Stdout(#[from] io::Error),
+}
+
+impl From<DumpError> for InspectError {
+    fn from(error: DumpError) -> Self {
+        Self::Usage(error.to_string())
+    }
 }
 
 impl InspectError {

@@ -5,7 +5,6 @@
 
 mod archive;
 mod bounds;
-mod dump;
 mod error;
 mod inputs;
 mod log;
@@ -23,7 +22,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 pub use bounds::{Bound, Bounds};
-pub use dump::Dump;
 pub use error::InspectError;
 pub use names::Names;
 pub use selection::TableSelection;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::dump::{Dump, assume_collation};
 use super::{InspectError, Result};
+use crate::schema_dump::{Defaults, Dump, assume_collation};
 use towpath_core::binlog::{RowPlan, TableMap};
 use towpath_core::model::{Collation, Position, ServerVersion, StatementKind, TableName, Target};
 use towpath_core::schema::{Catalog, Ddl, Lookup};
@@ -44,7 +44,7 @@ impl Names {
         let Some(dump) = self.dump.take() else {
             return Ok(false);
         };
-        let dumped = dump.catalog(version)?;
+        let dumped = dump.catalog(Defaults::without_server(version))?;
         for database in dumped.databases() {
             let is_guess = self.assumed.contains_key(database)
                 || self.catalog.database_collation(database).is_none();

@@ -250,7 +250,7 @@ impl Standing {
                 .sources
                 .iter()
                 .filter(|it| it.log_end.source == shard.source);
-            own.any(|it| it.saved.backfill.is_incomplete(&shard.name))
+            own.any(|it| it.saved.backfill.is_requested(&shard.name))
         });
         let copying =
             || is_copying.then(|| "its backfill is not finished; run this again afterwards".into());

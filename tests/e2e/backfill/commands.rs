@@ -11,6 +11,8 @@ pub fn check(server: &Server) {
     a_stopped_pipeline_takes_orders(server);
     a_stopped_exactly_once_pipeline_takes_orders(server);
     a_running_pipeline_takes_orders(server);
+    patterns_choose_tables_to_copy_and_to_cancel(server);
+    one_running_copy_is_cancelled(server);
     a_busy_source_slows_the_copy(server);
     a_table_that_cannot_be_read_stops_the_pipeline(server);
     a_stored_repair_request_is_carried_out(server);
@@ -83,9 +85,14 @@ fn a_stopped_exactly_once_pipeline_takes_orders(server: &Server) {
         .run()
         .success();
     Pipeline::new(&server.url()).run_to_end(&flags).success();
-    let records = kafka.read_until(&name, |records| !records.is_empty());
+    // The state topic also brings a condition to an instance with an empty disk.
+    let elsewhere = || Pipeline::new(&server.url());
+    let (asker, order) = (elsewhere(), ["backfill", "--where=id = 2", "b.t"]);
+    asker.command(&order).args(&flags).run().success();
+    elsewhere().run_to_end(&flags).success();
+    let records = kafka.read_until(&name, |records| records.len() > 1);
     let messages: Vec<_> = records.iter().map(|record| record.json()).collect();
-    assert_eq!(shop::ids(&messages), [1, 2, 3]);
+    assert_eq!(shop::ids(&messages), [1, 2, 3, 2]);
 }
 
 fn a_running_pipeline_takes_orders(server: &Server) {
@@ -104,6 +111,49 @@ fn a_running_pipeline_takes_orders(server: &Server) {
     messages.extend(pipeline.run_to_end(&[]).success().messages());
     assert!(shop::ids(&messages).len() < 9000);
     Fold::of("u", &messages).assert_ends_as(server, "u", COLUMNS);
+}
+
+fn patterns_choose_tables_to_copy_and_to_cancel(server: &Server) {
+    let names = ["t", "t_1", "t_2", "`t+`", "`t(`"];
+    let pipeline = fresh(server, &String::from_iter(names.map(|it| table(it, 1))));
+    let order = |args: &[&str]| pipeline.command(&["backfill"]).args(args).run();
+    let copied = || {
+        let messages = pipeline.run_to_end(&[]).success().messages();
+        Vec::from_iter(messages.iter().map(|it| it["table"].as_str().unwrap())).join(" ")
+    };
+    assert_eq!(copied(), "");
+    order(&["b.t", "b.x*"]).exits_with(1, &["`b.x*` matches no table"]);
+    order(&["b.x("]).exits_with(1, &["b.x("]);
+    order(&["b.t+", "b.t("]).success();
+    let matched = order(&["b.t_*"]).success();
+    assert!(
+        matched
+            .stdout()
+            .starts_with("matched 2 tables: b.t_1, b.t_2\n")
+    );
+    order(&["--cancel", "b.t_1", "b.t"]).exits_with(1, &["no copy of `b.t`"]);
+    assert_eq!(copied(), "t+ t( t_1 t_2");
+
+    order(&["--all"]).success();
+    order(&["--cancel", r"b\.t_\d", "b.t+", "b.t_1"]).success();
+    order(&["b.t_2"]).success();
+    assert_eq!(copied(), "t_2 t t(");
+}
+
+fn one_running_copy_is_cancelled(server: &Server) {
+    let pipeline = fresh(
+        server,
+        &(table("t", 9000) + &table("u", 3) + &table("v", 2)),
+    );
+    let mut running = start_copying(&pipeline);
+    (pipeline
+        .command(&["backfill", "--cancel", "b.t", "b.u"])
+        .run())
+    .success();
+    running.wait_for_stderr("copied 2 rows of b.v");
+    let messages = finish(&pipeline, running);
+    assert!(shop::ids(&messages).len() < 9000);
+    assert!(messages.iter().all(|it| it["table"] != "u"));
 }
 
 fn a_busy_source_slows_the_copy(server: &Server) {

@@ -88,6 +88,15 @@ impl Fold {
         assert_eq!(self.contradiction, None);
         self.assert_ends_as(server, table, columns);
     }
+
+    /// Every row that was sent is exact, and none that meets the condition is missing.
+    #[track_caller]
+    pub fn assert_exact_where(&self, server: &Server, table: &str, condition: &str) {
+        let sent = self.rows.keys().map(ToString::to_string);
+        let sent = Vec::from_iter(sent).join(", ");
+        let wanted = format!("(SELECT * FROM {table} WHERE {condition} OR id IN ({sent})) wanted");
+        self.assert_exact(server, &wanted, COLUMNS);
+    }
 }
 
 pub const COLUMNS: &[&str] = &["id", "v", "note"];

@@ -1,6 +1,7 @@
 //! Backfills, by a user who may only read. `values::copied` compares the values of every type.
 
 mod commands;
+mod conditions;
 mod fold;
 mod followed_later;
 mod formats;
@@ -82,6 +83,7 @@ fn check_everywhere(server: &Server) {
     races::a_commit_that_is_logged_but_not_visible_is_awaited(server);
     races::a_prepared_transaction_comes_after_the_copy(server);
     races::a_table_without_a_key_loses_nothing(server);
+    conditions::each_kind_of_table_gives_the_matching_rows_once(server);
     schema::a_stream_far_behind_the_schema_catches_up_first(server);
 }
 
@@ -99,6 +101,7 @@ fn mysql_8_0_without_gtids() {
     check_everywhere(&server);
     races::partial_images_lose_no_column(&server);
     formats::check(&server);
+    conditions::no_statement_examines_a_whole_large_table(&server);
 }
 
 #[test]
@@ -124,5 +127,7 @@ fn mariadb() {
     check_everywhere(&server);
     races::partial_images_lose_no_column(&server);
     followed_later::check(&server);
+    conditions::check(&server);
+    conditions::no_statement_examines_a_whole_large_table(&server);
     parallel::check(&server);
 }

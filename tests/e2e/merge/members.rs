@@ -153,3 +153,33 @@ fn commands_and_remedies_reach_the_source_that_they_name() {
         .success();
     assert_eq!(read(&pipeline, &[]), [1, 2, 3, 4, 5, 6, 7]);
 }
+
+#[test]
+fn conditions_patterns_and_schema_files_reach_their_sources() {
+    let [a, b] = two_servers();
+    shop::insert(&a, [1, 2]);
+    shop::purge(&b);
+    let start = format!("--from=b={}", b.position());
+    shop::insert(&b, [3, 4]);
+    b.sql("ALTER TABLE shop.t DROP note");
+    let file = b.data_dir().with_file_name("schema.sql");
+    std::fs::write(&file, "CREATE TABLE t (id INT PRIMARY KEY, note LONGTEXT)").unwrap();
+    let (pipeline, schema) = (merging([&a, &b]), format!("--schema=b={}", file.display()));
+    assert_eq!(read(&pipeline, &[&start, &schema]), [3, 4]);
+    (pipeline.run_to_end(&[&schema])).exits_with(0, &["--schema has no effect", "set b="]);
+
+    let order = |args: &[&str]| pipeline.command(&["backfill"]).args(args).run();
+    order(&["--where=note IS NULL", "shop.t"]).exits_with(1, &["b=shop.t", "Unknown column"]);
+    assert!(
+        order(&["shop.*"])
+            .success()
+            .stdout()
+            .contains("a=shop.t, b=shop.t")
+    );
+    order(&["--cancel", "a=shop.*"]).success();
+    assert_eq!(read(&pipeline, &[]), [3, 4]);
+    let mut running = pipeline.start(&[]);
+    order(&["--where=id % 2 = 0", "shop.t"]).success();
+    assert_eq!(sorted(await_ids(&mut running, 2)), [2, 4]);
+    assert_eq!(shop::ids(&running.stop().success().messages()).len(), 2);
+}

@@ -48,6 +48,7 @@ pub fn check(server: &Server) {
     a_model_is_taken_as_it_was(server);
     a_database_that_is_gone_today_may_have_had_the_table(server);
     if_not_exists_proves_no_new_database(server);
+    a_merge_searches_at_its_start(server);
 }
 
 fn the_log_alone_names_the_columns(server: &Server) {
@@ -115,9 +116,24 @@ fn if_not_exists_proves_no_new_database(server: &Server) {
     assert!(!has_deferred_search(&pipeline));
 }
 
+/// The checkpoint of a merge has no place for a search that is put off.
+fn a_merge_searches_at_its_start(server: &Server) {
+    let start = history(
+        server,
+        "CREATE TABLE t (a INT)",
+        "INSERT INTO old.t VALUES (1); ALTER TABLE old.t CHANGE a b INT",
+    );
+    let pipeline = Pipeline::merging(&[("only", &server.url())]);
+    let command = pipeline.command(&["run", "--from", &start, "--until", &start]);
+    command.args(&NEW).run().success();
+    let finished = pipeline.run_to_end(&["--include", "old.*"]);
+    assert_eq!(rows(finished), [json!({"a": "1"})]);
+}
+
 #[test]
 fn another_server_does_not_vouch_for_the_first_ones_definitions() {
-    let (primary, replica) = Server::start_pair(Flavor::Mysql84, Flavor::Mysql84.gtid_options());
+    let (mut primary, replica) =
+        Server::start_pair(Flavor::Mysql84, Flavor::Mysql84.gtid_options());
     let start = history(
         &primary,
         "CREATE TABLE t (a INT)",
@@ -127,7 +143,18 @@ fn another_server_does_not_vouch_for_the_first_ones_definitions() {
     replica.sql("STOP REPLICA");
     primary.sql("ALTER TABLE old.t CHANGE a b INT");
     let (begun, moved) = (begun_at(&primary, &start), Pipeline::new(&replica.url()));
+    let failing_over = begun_at(&primary, &start);
     std::fs::rename(begun.state_dir(), moved.state_dir()).unwrap();
     let finished = moved.run_to_end(&["--include", "old.*"]);
     assert_eq!(searched_rows(finished), [json!({"a": "1"})]);
+
+    // A failover needs the search even if no other table is followed.
+    primary.kill();
+    let standby = format!("--standby=127.0.0.1:{}", replica.port());
+    let run = |include| {
+        failing_over.run_to_end(&[&standby, "--failover-after=100ms", "--include", include])
+    };
+    assert!(searched_rows(run("new.*")).is_empty());
+    replica.sql("INSERT INTO old.t VALUES (2)");
+    assert_eq!(rows(run("old.*")), [json!({"a": "2"})]);
 }

@@ -1,6 +1,7 @@
 //! Where no saved catalog covers a row, it is still never labelled with a later schema.
 
 mod deferred;
+mod schema_file;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -66,6 +67,7 @@ fn the_log_then_the_live_catalog_then_a_clear_stop() {
             [json!({"id": "5", "remark": "d"})]
         );
         deferred::check(&server);
+        schema_file::check(&server);
     }
 }
 

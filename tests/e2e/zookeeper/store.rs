@@ -43,6 +43,8 @@ fn commands_work_from_an_empty_disk(rig: &Rig) {
     assert_eq!(rig.printed(&rig.disk()), [0, 1]);
     elsewhere(&["backfill", "shop.t"]).success();
     assert_eq!(rig.printed(&rig.disk()), [0, 1]);
+    elsewhere(&["backfill", "--where=id = 1", "shop.t"]).success();
+    assert_eq!(rig.printed(&rig.disk()), [1]);
 
     let disk = rig.disk();
     let leader = rig.start(&disk, &["--advertise=here:7"], "reading 127");

@@ -162,13 +162,15 @@ impl Transaction {
     }
 
     pub fn is_backfill(&self) -> bool {
-        self.copy == Some(CopyKind::Backfill)
+        matches!(self.copy, Some(CopyKind::Backfill | CopyKind::Conditional))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CopyKind {
     Backfill,
+    /// A backfill of the rows that meet a condition. It does not stand for the whole table.
+    Conditional,
     Repair,
 }
 

@@ -16,9 +16,9 @@ mod stored;
 pub use apply::{quote_label, quote_labels};
 pub use catalog::{Catalog, Lookup, NOT_YET_CREATED};
 pub use ddl::{
-    Ddl, Footprint, Outline, Parsed, Rewritten, TableFacts, Writes, drops_several, has_keyword,
-    parse, redefined_objects, rename_tables, rewrite, rewrite_show_create, whole_table_delete,
-    without_counter,
+    ConditionError, Ddl, Footprint, Outline, Parsed, Rewritten, SqlCondition, TableFacts, Writes,
+    drops_several, has_keyword, parse, redefined_objects, rename_tables, rewrite,
+    rewrite_show_create, whole_table_delete, without_counter,
 };
 pub use session::Session;
 pub use stored::{Record, RecordKey};

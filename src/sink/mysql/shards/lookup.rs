@@ -116,6 +116,11 @@ impl Sources {
         backfills.any(|it| it.is_incomplete(name))
     }
 
+    pub fn is_requested(&self, source: Option<&str>, name: &TableName) -> bool {
+        let mut backfills = self.backfills.iter().filter_map(|it| it.of(source));
+        backfills.any(|it| it.is_requested(name))
+    }
+
     pub fn is_copying(&self) -> bool {
         self.backfills.iter().any(Backfills::is_copying)
     }
@@ -123,7 +128,7 @@ impl Sources {
     pub fn is_waiting(&self, shard: &Shard) -> bool {
         let backfill = self.backfills[1].of(shard.source.as_deref());
         backfill.is_some_and(|backfill| match &backfill.current {
-            Some(copy) if copy.table == shard.name => !copy.is_announced,
+            Some(copy) if copy.table == shard.name && copy.is_announced => false,
             _ => backfill.is_incomplete(&shard.name),
         })
     }

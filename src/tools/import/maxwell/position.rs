@@ -34,7 +34,8 @@ impl Store<'_> {
             let table = field::<String>(row, 0).map_err(unreadable)?;
             if field::<u8>(row, 1).map_err(unreadable)? == 1 {
                 let why = format!(
-                    "the unfinished bootstrap of {table} has one, and towpath would copy every row"
+                    "the unfinished bootstrap of {table} has one, and towpath would copy every row; `towpath backfill --where` \
+                     copies only some"
                 );
                 draft.refuse("where_clause", why);
             }

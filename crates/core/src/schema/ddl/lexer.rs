@@ -317,7 +317,7 @@ pub fn is_written_by_server(sql: &[u8]) -> bool {
         && str::from_utf8(sql).is_ok()
 }
 
-fn is_name_byte(byte: u8) -> bool {
+pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 

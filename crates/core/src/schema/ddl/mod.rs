@@ -3,6 +3,7 @@
 mod alter;
 pub(super) mod ast;
 mod column;
+mod condition;
 mod create;
 mod data_type;
 mod dml;
@@ -21,7 +22,8 @@ mod statement;
 #[cfg(test)]
 mod tests;
 
-use self::ast::{Action, DefaultSpec, Encoding, Existing, Result, Source, TypeSpec};
+use self::ast::{Action, Clause, DefaultSpec, Edit, Encoding, Existing, Result, Source, TypeSpec};
+pub use self::condition::{ConditionError, SqlCondition};
 pub use self::footprint::{Footprint, Writes, redefined_objects, whole_table_delete};
 use self::lexer::is_written_by_server;
 pub use self::logical::{drops_several, has_keyword, rename_tables};
@@ -63,7 +65,17 @@ impl Ddl {
         self.facts
     }
 
-    fn is_understood(&self) -> bool {
+    /// Whether it is an ALTER TABLE whose result does not show how a column was before.
+    pub fn overwrites_columns(&self) -> bool {
+        let overwrites = |clause: &Clause| match clause {
+            Clause::Column(change) => change.old_name.is_some(),
+            Clause::EditColumn { edit, .. } => matches!(edit, Edit::Rename(_)),
+            other => matches!(other, Clause::DropColumn { .. } | Clause::ConvertTo(_)),
+        };
+        matches!(&*self.action, Action::AlterTable(alter) if alter.clauses.iter().flatten().any(overwrites))
+    }
+
+    pub fn is_understood(&self) -> bool {
         match &*self.action {
             Action::Unreadable(_) => false,
             Action::CreateTable { source, .. } => !matches!(source, Err(_) | Ok(Source::Query)),

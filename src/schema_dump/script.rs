@@ -1,112 +1,15 @@
-//! Table definitions from a schema dump: SQL as mysqldump writes it and the mysql client reads it.
-
-use std::path::{Path, PathBuf};
-
-use super::{InspectError, Result};
-use crate::text_file;
-use towpath_core::model::{Charset, Collation, ServerVersion, StatementKind};
-use towpath_core::schema::{self, Catalog, Ddl, Lookup, Parsed, Session, charset};
-
-/// Room for 100,000 tables.
-const MAX_DUMP_MIB: u64 = 256;
-
-pub struct Dump {
-    path: PathBuf,
-    statements: Vec<Statement>,
-}
+//! Splits SQL text into statements, as the mysql client does.
 
 #[derive(Debug, PartialEq)]
-struct Statement {
-    line: usize,
-    database: String,
-    sql: Vec<u8>,
-}
-
-impl Dump {
-    /// `database` applies to tables before the first USE. It overrides the one in the dump's heading.
-    pub fn read(path: &Path, database: Option<&str>) -> Result<Self> {
-        let bytes = text_file::read_bytes(path, MAX_DUMP_MIB);
-        let bytes = bytes.map_err(|error| InspectError::Usage(format!("--schema: {error}")))?;
-        let statements = split(&bytes, database).map_err(|line| {
-            let why = format!("ends inside the quote or comment on line {line}; dump it again");
-            refuse(path, why)
-        })?;
-        let path = path.into();
-        Ok(Self { path, statements })
-    }
-
-    /// Versioned comments and defaults depend on the server's version, which the log gives.
-    pub(super) fn catalog(self, version: ServerVersion) -> Result<Catalog> {
-        let mut catalog = Catalog::new(0);
-        let usual = charset::default_collation(Charset::Utf8mb4, version);
-        for statement in &self.statements {
-            let (line, database, sql) = (statement.line, &statement.database, &statement.sql);
-            let refuse = |why| {
-                let why = format!("has a statement on line {line} {why}");
-                Err(refuse(&self.path, why))
-            };
-            let mut session = Session::new(version);
-            session.default_database = database;
-            if has_ansi_quotes(sql) {
-                session.sql_mode = Session::ANSI_QUOTES;
-            }
-            let Parsed::Ddl(mut ddl) = schema::parse(sql, &session) else {
-                continue;
-            };
-            if str::from_utf8(sql).is_err() {
-                return refuse("that is not UTF-8; save the file as UTF-8");
-            }
-            if ddl.touched().iter().any(|name| name.database.is_empty()) {
-                return refuse(match database.as_str() {
-                    "" => "that names no database; give it with --schema-database",
-                    _ => "that cannot be read; correct or remove it",
-                });
-            }
-            if ddl.kind() == StatementKind::CreateTable {
-                ddl.note_committed();
-            }
-            assume_collation(&mut catalog, &ddl, &usual);
-            for target in catalog.apply(&ddl) {
-                if let Lookup::Unknown(why) = catalog.table(&target.name) {
-                    let (path, name) = (self.path.display(), target.name);
-                    tracing::warn!("line {line} of {path} does not define {name}, because {why}");
-                }
-            }
-        }
-        if catalog.tables().next().is_none() {
-            let why = "defines no table; give the SQL that `mysqldump --no-data` writes";
-            return Err(refuse(&self.path, why.into()));
-        }
-        Ok(catalog)
-    }
-}
-
-/// Gives the database of a new table a default collation if it has none, and returns the databases that it changed.
-pub fn assume_collation(catalog: &mut Catalog, ddl: &Ddl, collation: &Collation) -> Vec<String> {
-    let mut names = ddl.touched();
-    names.retain(|name| {
-        ddl.kind() == StatementKind::CreateTable
-            && !name.database.is_empty()
-            && catalog.database_collation(&name.database).is_none()
-    });
-    for name in &names {
-        catalog.set_database_collation(&name.database, collation.clone());
-    }
-    names.into_iter().map(|name| name.database).collect()
-}
-
-fn refuse(path: &Path, why: String) -> InspectError {
-    InspectError::Usage(format!("--schema: {} {why}", path.display()))
-}
-
-/// Whether the first quoted name is in double quotes.
-fn has_ansi_quotes(sql: &[u8]) -> bool {
-    let before_columns = sql.split(|byte| *byte == b'(').next().unwrap_or_default();
-    before_columns.iter().find(|byte| b"`'\"".contains(byte)) == Some(&b'"')
+pub struct Statement {
+    pub line: usize,
+    /// Empty if the text names none.
+    pub database: String,
+    pub sql: Vec<u8>,
 }
 
 /// Leaves out comments and data. The error is the line of a quote or comment that is never closed.
-fn split(text: &[u8], given: Option<&str>) -> Result<Vec<Statement>, usize> {
+pub fn split(text: &[u8], given: Option<&str>) -> Result<Vec<Statement>, usize> {
     let (mut statements, mut sql) = (Vec::new(), Vec::new());
     let (mut database, mut delimiter) = (given.unwrap_or_default().to_owned(), &b";"[..]);
     let (mut rest, mut line, mut first_line) = (text, 1, 1);
@@ -115,8 +18,12 @@ fn split(text: &[u8], given: Option<&str>) -> Result<Vec<Statement>, usize> {
         if sql.is_empty() {
             first_line = line;
         }
+        // SHOW CREATE TABLE ends with no delimiter, and people paste one after another.
+        let begins_another = sql.ends_with(b"\n")
+            && rest.starts_with(b"CREATE TABLE ")
+            && sql.starts_with(b"CREATE TABLE ");
         let (length, is_kept) = match rest {
-            _ if rest.is_empty() || rest.starts_with(delimiter) => {
+            _ if rest.is_empty() || rest.starts_with(delimiter) || begins_another => {
                 let sql = std::mem::take(&mut sql);
                 if !sql.is_empty() && argument(&sql, "INSERT").is_none() {
                     let (line, database) = (first_line, database.clone());
@@ -129,7 +36,7 @@ fn split(text: &[u8], given: Option<&str>) -> Result<Vec<Statement>, usize> {
                 if rest.is_empty() {
                     return Ok(statements);
                 }
-                (delimiter.len(), false)
+                (if begins_another { 0 } else { delimiter.len() }, false)
             }
             [blank, ..] if blank.is_ascii_whitespace() => (1, !sql.is_empty()),
             [b'#', ..] | [b'-', b'-'] | [b'-', b'-', 0..=b' ', ..] => {
