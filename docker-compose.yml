@@ -4,7 +4,7 @@
 #   docker compose up --build --detach --wait
 #   docker compose exec mysql mysql -uroot -ptowpath shop \
 #       -e 'CREATE TABLE orders (id INT PRIMARY KEY); INSERT INTO orders VALUES (1)'
-#   docker compose logs --follow consumer
+#   docker compose logs --follow consumer    # and open the console at http://127.0.0.1:9464/
 #   docker compose down --volumes
 name: towpath
 
@@ -60,6 +60,9 @@ services:
       TOWPATH_SOURCE_PASSWORD: change-me # from deploy/grants.sql
       TOWPATH_SINK: kafka://kafka:19092
       TOWPATH_TOPIC: changes
+      TOWPATH_LISTEN: 0.0.0.0:9464
+    ports:
+      - "127.0.0.1:${CONSOLE_PORT:-9464}:9464"
     volumes:
       - state:/var/lib/towpath
     depends_on:

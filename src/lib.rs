@@ -5,6 +5,7 @@ mod backfill;
 mod cli;
 mod clock;
 mod config;
+mod console;
 mod durable;
 mod error;
 mod error_code;

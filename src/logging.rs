@@ -29,13 +29,24 @@ pub fn log_error(error: &CodedError) {
     tracing::error!(code = %error.code, "{error}");
 }
 
+const MAX_EARLIER_ERRORS: usize = 9;
+
 #[derive(Clone, Default)]
 pub struct Errors {
     pub count: u64,
     pub last: Option<LastError>,
+    /// Oldest first. An error that repeats is listed only at its latest time.
+    earlier: Vec<LastError>,
 }
 
-/// The errors of one pipeline, for `status`.
+impl Errors {
+    /// Newest first.
+    pub fn latest(&self) -> Vec<LastError> {
+        Vec::from_iter(self.last.iter().chain(self.earlier.iter().rev()).cloned())
+    }
+}
+
+/// The errors of one pipeline, for `status` and the console.
 #[derive(Default)]
 pub struct ErrorLog(Mutex<Errors>);
 
@@ -47,6 +58,12 @@ impl ErrorLog {
     pub fn record(&self, code: Option<String>, message: String) {
         let mut errors = self.lock();
         errors.count += 1;
+        let previous = errors.last.take();
+        errors.earlier.extend(previous);
+        errors.earlier.retain(|it| it.message != message);
+        if errors.earlier.len() > MAX_EARLIER_ERRORS {
+            errors.earlier.remove(0);
+        }
         errors.last = Some(LastError::now(code, message));
     }
 }
@@ -91,4 +108,19 @@ pub fn quiet_span() -> Span {
 
 pub fn quietly<T>(work: impl FnOnce() -> T) -> T {
     quiet_span().in_scope(work)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_latest_ten_different_errors_are_kept() {
+        let log = ErrorLog::default();
+        for number in (0..20).chain([15, 15]) {
+            log.record(None, number.to_string());
+        }
+        let messages = Vec::from_iter(log.lock().latest().into_iter().map(|it| it.message));
+        assert_eq!(messages.join(" "), "15 19 18 17 16 14 13 12 11 10");
+    }
 }

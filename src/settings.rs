@@ -20,6 +20,7 @@ use towpath_core::schema::Catalog;
 #[derive(Clone)]
 pub struct Settings {
     pub name: String,
+    pub config_file: Option<PathBuf>,
     pub state_directory: PathBuf,
     pub zookeeper: ZooKeeperSettings,
     /// In a merge, this and all else that `MergeSettings::sources` has for itself is only the first source's.

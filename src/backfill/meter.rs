@@ -11,6 +11,9 @@ use crate::progress::{self, Unit};
 use crate::state::{Backfill, FailedCopy, TableCopy};
 use towpath_core::model::TableName;
 
+/// No table has this name, because it has no dot.
+const ALL_OTHERS: &str = "(all others)";
+
 /// The progress of one table's copy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct BackfillStatus {
@@ -28,6 +31,13 @@ pub struct BackfillStatus {
     pub seconds_left: Option<u64>,
 }
 
+impl BackfillStatus {
+    /// False for the entry that stands for all tables that are not listed.
+    pub fn is_one_table(&self) -> bool {
+        self.table.rsplit('=').next() != Some(ALL_OTHERS)
+    }
+}
+
 /// Lists the table that is being copied, then the waiting tables.
 pub fn figures(backfill: &Backfill) -> Vec<BackfillStatus> {
     let waiting = |table: String, condition: Option<&Arc<str>>| BackfillStatus {
@@ -43,7 +53,7 @@ pub fn figures(backfill: &Backfill) -> Vec<BackfillStatus> {
         estimated_rows: copy.is_announced.then(|| expected_rows(copy)),
         ..named(&copy.table)
     });
-    let sweep = (backfill.sweep_after.iter()).map(|_| waiting("(all others)".into(), None));
+    let sweep = (backfill.sweep_after.iter()).map(|_| waiting(ALL_OTHERS.into(), None));
     let queue = backfill.queue.iter().map(named);
     current.chain(queue).chain(sweep).collect()
 }

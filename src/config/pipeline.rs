@@ -32,6 +32,7 @@ pub fn pipeline_and_archive(values: &Values) -> Result<(Settings, Option<PathBuf
     };
     let mut settings = Settings {
         name: values.get(&keys::NAME)?,
+        config_file: values.file.clone(),
         zookeeper: zookeeper::settings(values, sink.destination.listens_on())?,
         sink: SinkSettings {
             destination: sink.destination,

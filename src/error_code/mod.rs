@@ -5,6 +5,4 @@ mod core_errors;
 mod table;
 
 pub use coded::{Coded, CodedError};
-pub use table::ErrorCode;
-#[cfg(test)]
-pub use table::TABLE;
+pub use table::{ErrorCode, TABLE};

@@ -8,7 +8,6 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 /// A group's heading, and the meaning and the remedy of each of its codes.
-#[cfg(test)]
 type Group = (
     &'static str,
     &'static [(ErrorCode, &'static str, &'static str)],
@@ -21,7 +20,6 @@ macro_rules! codes {
             $($(#[doc = $meaning] $name = $number,)+)+
         }
 
-        #[cfg(test)]
         pub const TABLE: &[Group] = &[$(($heading, &[$((ErrorCode::$name, $meaning, $remedy),)+]),)+];
     };
 }

@@ -12,8 +12,8 @@ use tokio::sync::{oneshot, watch};
 use super::lag::{InFlight, SourceProbe};
 use super::stalls::{STALL_AFTER, Side, SinkSample, SinkWatch, Stalls};
 use super::standing::Standing;
-use super::tables::{RATE_INTERVAL, Tables};
-use super::{ClientWatch, LastReload, State};
+use super::tables::{RATE_INTERVAL, TableStats, Tables};
+use super::{ClientWatch, LastReload, Setup, SinkTimer, State};
 use crate::backfill::{BackfillStatus, Throttle};
 use crate::error_code::ErrorCode;
 use crate::logging::{self, ErrorLog};
@@ -41,6 +41,7 @@ pub(super) struct Measurements {
     rows_copied: u64,
     is_draining: bool,
     is_superseded: bool,
+    is_leader: bool,
     holds_snapshot: bool,
     /// With the identity of the server.
     probe: Option<(String, Arc<SourceProbe>)>,
@@ -61,6 +62,7 @@ pub struct Live {
     probe_waiters: watch::Sender<Vec<oneshot::Sender<()>>>,
     /// Held while a status is computed, so that many requests together use only one thread.
     pub(super) reporting: Arc<tokio::sync::Mutex<()>>,
+    setup: Mutex<Setup>,
     measurements: Mutex<Measurements>,
     tables: Arc<Mutex<Tables>>,
     throttle: Arc<Mutex<Throttle>>,
@@ -72,7 +74,11 @@ pub struct Live {
 
 impl Live {
     pub fn new(settings: &Settings) -> Self {
-        let new = Self::default().with_sources_of(settings);
+        let new = Self {
+            acknowledged: Acknowledged::timed_by(SinkTimer::new(&settings.name)),
+            ..Self::default()
+        };
+        let new = new.with_sources_of(settings);
         *new.throttle() = settings.backfill.throttle();
         new
     }
@@ -81,6 +87,7 @@ impl Live {
     pub fn with_sources_of(&self, settings: &Settings) -> Self {
         let mut live = Self {
             name: settings.name.clone(),
+            setup: Mutex::new(Setup::of(settings)),
             directory: settings.state_directory.clone(),
             errors: self.errors.clone(),
             acknowledged: self.acknowledged.clone(),
@@ -119,6 +126,11 @@ impl Live {
     /// A reload and `towpath backfill` change it while a copy runs.
     pub fn throttle(&self) -> MutexGuard<'_, Throttle> {
         self.throttle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A reload replaces it.
+    pub fn setup(&self) -> MutexGuard<'_, Setup> {
+        self.setup.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn set_given(&self, digests: BTreeMap<String, String>) {
@@ -160,7 +172,7 @@ impl Live {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn tables(&self) -> MutexGuard<'_, Tables> {
+    fn tables(&self) -> MutexGuard<'_, Tables> {
         self.tables.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -201,6 +213,19 @@ impl Live {
     /// Whether another instance has led since this one last read, so that this one's position is out of date.
     pub fn is_superseded(&self) -> bool {
         self.measurements().is_superseded
+    }
+
+    /// Whether it has won an election that other instances can stand for.
+    pub fn is_leader(&self) -> bool {
+        self.measurements().is_leader
+    }
+
+    pub fn set_leader(&self, is_leader: bool) {
+        self.measurements().is_leader = is_leader;
+    }
+
+    pub fn sink_timer(&self) -> &Arc<SinkTimer> {
+        &self.acknowledged.timer
     }
 
     /// As acknowledged by the sink.
@@ -281,7 +306,7 @@ impl Live {
     fn sample_sink(&self) -> SinkSample {
         let acknowledged =
             (self.progress()).map(|it| (it.cursor.position, it.backfill.rows_copied));
-        let rows_encoded = self.tables().rows();
+        let rows_encoded = self.rows_changed();
         let mut measured = self.measurements();
         let owes = acknowledged.as_ref().is_none_or(|(position, rows_copied)| {
             measured.in_flight.acknowledge(position).is_some()
@@ -308,6 +333,14 @@ impl Live {
         for plan in plans {
             (plan.tally).get_or_init(|| self.tables().tally(&plan.table().name));
         }
+    }
+
+    pub fn rows_changed(&self) -> u64 {
+        self.tables().rows()
+    }
+
+    pub fn table_stats(&self) -> Vec<TableStats> {
+        self.tables().stats(Instant::now())
     }
 
     pub async fn sample_rates(&self) -> Infallible {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::clock::ClockOffset;
 use super::source_status::{SourceState, SourceStatus};
 use super::standing::Standing;
-use super::warnings::{FileState, Purge, Warning};
+use super::warnings::{Purge, Warning};
 use super::{Live, Probes, Side, State, Status};
 use crate::backfill::BackfillStatus;
 use crate::state::{Membership, Progress};
@@ -164,10 +164,7 @@ impl Status {
             let (source, purge) = (Some(it.name.clone()), it.purge.clone()?);
             Some(Purge { source, ..purge })
         });
-        self.purge = purges.min_by_key(|it| {
-            let is_safe = it.file_state == FileState::Open || it.seconds_left.is_none();
-            (is_safe, it.seconds_left.unwrap_or(u64::MAX))
-        });
+        self.purge = purges.min_by_key(Purge::urgency);
     }
 }
 

@@ -264,12 +264,16 @@ pub fn render(statuses: &[Status]) -> prometheus::Result<String> {
             registry.register(Box::new(gauges))?;
         }
     }
+    for latency in statuses.iter().filter_map(|it| it.sink_latency.clone()) {
+        registry.register(Box::new(latency))?;
+    }
     TextEncoder::new().encode_to_string(&registry.gather())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::monitor::sink_timer::LATENCY_METRIC;
     use crate::monitor::tables::TableStats;
 
     #[test]
@@ -295,7 +299,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_metric() {
         let manual = include_str!("../../docs/monitoring.md");
-        for Metric { name, .. } in METRICS {
+        for name in METRICS.iter().map(|it| it.name).chain([LATENCY_METRIC]) {
             assert!(manual.contains(&format!("`{name}`")), "{name}");
         }
     }

@@ -1,4 +1,4 @@
-//! The state, lag, rates and warnings of a pipeline, for `status` and the metrics.
+//! The state, lag, rates and warnings of a pipeline, for `status`, the metrics and the console.
 
 mod client;
 mod clock;
@@ -10,6 +10,8 @@ mod merge;
 pub mod metrics;
 mod pipelines;
 pub mod progress_bar;
+mod setup;
+mod sink_timer;
 pub mod source_probe;
 mod source_status;
 mod stalls;
@@ -22,12 +24,17 @@ mod warnings;
 
 pub use client::{ClientStatus, ClientWatch};
 pub use clock::ClockOffset;
+pub use duration::duration;
 pub use lag::{NextTransaction, Probes, SourceProbe};
 pub use last_reload::LastReload;
 pub use live::Live;
 pub use pipelines::Pipelines;
+pub use setup::Setup;
+pub use sink_timer::SinkTimer;
+pub use source_status::{SourceState, SourceStatus};
 pub use stalls::{STALL_AFTER, Side, Stalls};
 pub use standing::HOLD_SHOWN_AFTER;
 pub use state::State;
 pub use status::Status;
-pub use warnings::Warning;
+pub use tables::TableStats;
+pub use warnings::{Purge, Warning, WarningKind};

@@ -64,7 +64,7 @@ impl SourceStatus {
         self.state == SourceState::Retired
     }
 
-    pub(super) fn is_down(&self) -> bool {
+    pub fn is_down(&self) -> bool {
         self.up == Some(false)
     }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
+use prometheus::Histogram;
 use serde::{Deserialize, Serialize};
 
 use super::source_status::SourceStatus;
@@ -67,6 +67,9 @@ pub struct Status {
     pub purge: Option<Purge>,
     pub log_files_left: Option<u32>,
     pub warnings: Vec<Warning>,
+    /// Only for the metrics.
+    #[serde(skip)]
+    pub sink_latency: Option<Histogram>,
 }
 
 impl Status {
@@ -138,13 +141,22 @@ impl Status {
         let (live, turn) = (live.clone(), live.reporting.clone().lock_owned().await);
         let fetch = move || {
             let _turn = turn;
-            Self::of(&live)
+            let saved = Self::read_saved(&live.directory).ok().flatten();
+            Self {
+                tables: live.table_stats(),
+                sink_latency: Some(live.sink_timer().latency.clone()),
+                ..Self::of(&live, saved)
+            }
         };
         unblock(fetch).await
     }
 
-    fn of(live: &Live) -> Self {
-        let saved = Self::read_saved(&live.directory).ok().flatten();
+    /// A quick look, without the tables. What is acknowledged stands in for what is saved.
+    pub fn in_memory(live: &Live) -> Self {
+        Self::of(live, live.progress())
+    }
+
+    fn of(live: &Live, saved: Option<Progress>) -> Self {
         let (state, errors) = (live.state(), live.errors.lock().clone());
         let last_reload = live.measurements().last_reload.clone();
         let mut status = Self {
@@ -156,7 +168,6 @@ impl Status {
             error_count: errors.count,
             last_error: errors.last,
             last_reload,
-            tables: live.tables().stats(Instant::now()),
             ..saved.as_ref().map(Self::saved).unwrap_or_default()
         };
         let is_current = status.running && !live.is_superseded();

@@ -95,6 +95,12 @@ impl Purge {
         Some(purge)
     }
 
+    /// The least is the most urgent. A file that is still open, or is kept for ever, is in no danger.
+    pub fn urgency(&self) -> (bool, u64) {
+        let is_safe = self.file_state == FileState::Open || self.seconds_left.is_none();
+        (is_safe, self.seconds_left.unwrap_or(u64::MAX))
+    }
+
     fn of_file(file: &LogFile, probe: &SourceProbe) -> Option<Self> {
         let retention = probe.retention?;
         let period = retention.period.map(|period| period.as_secs());

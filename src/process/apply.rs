@@ -10,6 +10,7 @@ use super::environment::Environment;
 use super::member::{Context, Member};
 use super::plan::{Action, Plan, Step};
 use super::report::{Outcome, Report};
+use crate::monitor::Setup;
 use crate::monitor::State;
 use crate::preflight::listed;
 use crate::settings::Settings;
@@ -90,6 +91,7 @@ fn redefine(member: &mut Member, step: Step) -> Done {
     if step.changes_throttle() || step.action == Action::Restart {
         *member.live.throttle() = new.backfill.throttle();
     }
+    *member.live.setup() = Setup::of(new);
     member.live.set_given(step.definition.values.digests());
     member.definition = step.definition;
     Done {

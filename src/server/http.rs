@@ -19,6 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use crate::console;
 use crate::monitor::{Pipelines, Status, metrics};
 
 const MAX_REQUEST_BYTES: usize = 16 << 10;
@@ -29,15 +30,16 @@ const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DISCARDED_BYTES: u64 = 1 << 20;
 
 pub async fn serve(mut listener: TcpListener, pipelines: Pipelines) -> Infallible {
-    let routes = "try /metrics, /healthz, /readyz or /status\n";
+    let routes = "try /, /metrics, /healthz, /readyz or /status\n";
     let router = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/status", get(status))
         .route("/metrics", get(metrics))
+        .with_state(pipelines.clone())
+        .merge(console::start(pipelines))
         .fallback((StatusCode::NOT_FOUND, routes))
-        .layer(middleware::from_fn(read_only))
-        .with_state(pipelines);
+        .layer(middleware::from_fn(read_only));
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
         let (stream, _) = Listener::accept(&mut listener).await;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::watch;
 
 use super::Checkpoint;
+use crate::monitor::SinkTimer;
 use towpath_core::model::Position;
 
 /// The newest checkpoint that is safe to save.
@@ -13,6 +14,7 @@ use towpath_core::model::Position;
 pub struct Acknowledged {
     latest: Arc<watch::Sender<Option<Checkpoint>>>,
     revocations: Arc<AtomicU64>,
+    pub timer: Arc<SinkTimer>,
     /// For a sink's copy: how many there had been when it was made.
     made_after: Option<u64>,
     /// For a copy that shows only this source of a merge.
@@ -20,11 +22,19 @@ pub struct Acknowledged {
 }
 
 impl Acknowledged {
+    pub fn timed_by(timer: SinkTimer) -> Self {
+        Self {
+            timer: Arc::new(timer),
+            ..Self::default()
+        }
+    }
+
     /// For a sink, once every record before the checkpoint is durable.
     pub fn publish(&self, checkpoint: Checkpoint) {
         self.latest.send_if_modified(|latest| {
             let is_valid = !self.is_revoked();
             if is_valid {
+                self.timer.acknowledge(&checkpoint.progress);
                 *latest = Some(checkpoint);
             }
             is_valid

@@ -84,6 +84,7 @@ pub(super) async fn supervise_until(
             live.enter(State::Starting);
             handover.keep_lease_of(&*backend.election);
         }
+        live.set_leader(false);
         backend.close().await;
         let step_down = match (outcome?, saved) {
             (None, Ok(())) => return Ok(()),

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::sink::{SinkError, SinkStart, Suspects};
 use crate::state::Checkpoint;
 use crate::state::store::Purpose;
-use crate::stream::{Batcher, Context, Emitter, Ending, Replicator};
+use crate::stream::{Batcher, Context, Emitter, Ending, Replicator, TimedSink};
 
 /// How long a backfill's snapshot is kept for a client that has left. One that only connects again is back sooner.
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -126,6 +126,8 @@ async fn lead(
         acknowledged: context.directory.acknowledged.for_sink(),
         isolates: suspects.is_some(),
     })?)?;
+    let timer = context.live.sink_timer().clone();
+    let sink = Box::new(TimedSink { sink, timer });
     let mut emitter = Emitter::new(context, state, Batcher::new(sink, suspects));
     emitter.repeated_file = may_repeat.then(|| emitter.state.progress.cursor.position.file.clone());
     let stream = async {
@@ -187,6 +189,7 @@ async fn take_over(
         }
     }
     live.enter(State::Starting);
+    live.set_leader(election.allows_standbys());
     // A merge gives way only if all of its sources are gone.
     reconnects[0].may_give_way = election.allows_standbys() && settings.merge.is_none();
     let load = start::load(store, directory, Purpose::Run);

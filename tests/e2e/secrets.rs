@@ -372,6 +372,13 @@ fn secrets_that_work_or_are_refused_appear_nowhere() {
             assert_clean(route, http.get(route).1.as_bytes());
         }
         assert!(http.get("/status").1.contains("retrying"));
+        let (_, ready) = http.get("/readyz");
+        let page = format!("/console/pipelines/{}", ready.split_once(':').unwrap().0);
+        for route in ["/console/overview", &page] {
+            let (code, body) = http.get(route);
+            assert_eq!(code, 200, "{route}");
+            assert_clean(route, body.as_bytes());
+        }
         planted.try_every_command().exits_with(1, &["in use"]);
         assert_silent("a running pipeline", &running.stop().success());
         assert!(planted.assert_files_clean() > 1);

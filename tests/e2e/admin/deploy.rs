@@ -91,7 +91,9 @@ fn what_the_deployment_files_name_is_exported() {
             "{name} is not exported"
         );
     }
-    for name in words(&metrics).filter(is_metric) {
+    // A comment names a histogram without the endings that its series have.
+    let series = metrics.lines().filter(|line| !line.starts_with('#'));
+    for name in series.flat_map(words).filter(is_metric) {
         assert!(words(&used).any(|word| word == name), "{name} is not used");
     }
     for label in ["state", "kind"] {

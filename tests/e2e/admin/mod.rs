@@ -1,5 +1,6 @@
 //! Watching and steering a running process.
 
+mod console;
 mod deploy;
 mod http;
 mod many;

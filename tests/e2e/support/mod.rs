@@ -3,6 +3,7 @@
 //! Helpers panic with the cause when something around the test fails; those named `try_*` return it.
 //! Every process is killed, and its directory removed, when its handle is dropped.
 
+mod browser;
 mod canal_client;
 mod certificates;
 mod connection;
@@ -25,6 +26,7 @@ mod towpath;
 mod wait;
 mod zookeeper;
 
+pub use browser::Browser;
 pub use canal_client::{CanalAuth, CanalBatch, CanalClient, CanalError};
 pub use certificates::{Authority, Issued};
 pub use connection::{Connection, quote};
