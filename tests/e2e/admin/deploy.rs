@@ -79,6 +79,8 @@ fn what_the_deployment_files_name_is_exported() {
     let merge = Pipeline::merging(&[("a", &server.url())]);
     let mut merging = merge.start(&LISTEN);
     status_when(&merge, "a probe", |status| status["lag_bytes"] == 0);
+    // One exists only after a reload.
+    merge.command(&["reload"]).run().success();
     let (_, of_merge) = Http::of(&mut merging).get("/metrics");
     promtool(&["check", "metrics"], &of_merge);
     let metrics = metrics + &of_merge;
