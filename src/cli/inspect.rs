@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::arguments::{self, many, option, switch};
-use super::{Failure, Result, fault, usage};
-use crate::config::{self, Key, keys};
+use super::{Failure, Result, fault, runtime, unused_flags, usage};
+use crate::config::{self, Key, Values, keys};
 use crate::schema_dump::Dump;
 use crate::source::position::{Start, Until};
 use crate::tools::inspect::{
-    self, Bound, Bounds, InspectError, Names, Request, TableSelection, Task,
+    self, Bound, Bounds, Inputs, InspectError, Names, Origin, Request, Server, TableSelection, Task,
 };
 
 const COMMON: &[&Key] = &[
+    &keys::SOURCE.key,
     &keys::INCLUDE.key,
     &keys::EXCLUDE.key,
     &keys::FROM.key,
@@ -23,23 +24,27 @@ const COMMON: &[&Key] = &[
 const EXAMPLES: &str = "Examples:
   towpath inspect sql /var/lib/mysql/binlog.index --from time:2030-01-31T08:00:00Z --include 'shop\\.orders'
   towpath inspect rows binlog.000042 --schema shop.sql --format maxwell-json
+  towpath inspect rows --source mysql://cdc@db.internal --from -10m
+  towpath inspect undo --source mysql://cdc@db.internal --from binlog.000042:1873 --until binlog.000042:2528 > undo.sql
   zcat binlog.000042.gz | towpath inspect stats -";
 
 pub fn command() -> Command {
     let task = |name, about, settings: &[&Key]| {
         let files = Arg::new("FILE")
             .num_args(1..)
-            .default_value("-")
             .value_parser(value_parser!(PathBuf))
-            .help("Binlog or relay files, their directory or their index file; - is stdin");
+            .help("Binlog or relay files, their directory or their index file; - is stdin [default: --source, or stdin]");
         let gtids = option("gtids", "SET", "Only these transactions").action(ArgAction::Append);
         let command = Command::new(name).about(about).args([files, gtids]);
         arguments::with_settings(command, &[COMMON, settings].concat())
+            .mut_arg(keys::SOURCE.name(), |source| {
+                source.help("Read this server's log, in place of files: mysql://USER[:PASSWORD]@HOST[:PORT]")
+            })
             .mut_arg(keys::FROM.name(), |from| {
-                from.help("Start at FILE:OFFSET, OFFSET or time:RFC3339, or after gtid:SET")
+                from.help("Start at FILE:OFFSET, OFFSET or a time such as -1h, or after gtid:SET")
             })
             .mut_arg(keys::UNTIL.name(), |until| {
-                until.help("End before FILE:OFFSET, OFFSET or time:RFC3339")
+                until.help("End before FILE:OFFSET, OFFSET or a time")
             })
             .after_help(EXAMPLES)
     };
@@ -47,8 +52,6 @@ pub fn command() -> Command {
     let sql =
         task("sql", about, &[]).arg(switch("json", "Print one JSON object for each statement"));
 
-    let help = "The server ignores the case of table names";
-    let lower_case = switch("lower-case-table-names", help);
     let about = "Print the committed changes as JSON, or the records of a file sink's archive";
     let rows = task(
         "rows",
@@ -63,14 +66,10 @@ pub fn command() -> Command {
     )
     .mut_arg(keys::FORMAT.name(), |format| {
         format.help("canal-json, debezium-json or maxwell-json [default: canal-json]")
-    })
-    .mut_arg(keys::SCHEMA.name(), |schema| {
-        schema.help("Name the columns from this output of mysqldump --no-data")
-    })
-    .mut_arg(keys::SCHEMA_DATABASE.name(), |database| {
-        database.requires(keys::SCHEMA.name())
-    })
-    .arg(lower_case);
+    });
+
+    let about = "Print the SQL that takes the chosen transactions back; it is never run";
+    let undo = task("undo", about, &[&keys::SCHEMA, &keys::SCHEMA_DATABASE]);
 
     let help = "How many of the largest and the longest transactions to list";
     let top = option("top", "COUNT", help).value_parser(value_parser!(u16));
@@ -79,11 +78,24 @@ pub fn command() -> Command {
     let stats = task("stats", about, &[]).args([json, top.default_value("10")]);
 
     Command::new("inspect")
-        .about("Read binlog files, with no server")
+        .about("Read binlog files or a server's log, and print SQL that undoes changes")
         .subcommand_required(true)
         .arg_required_else_help(true)
-        .subcommands([sql, rows, stats])
+        .subcommands([sql, with_schema(rows), stats, with_schema(undo)])
         .after_help(EXAMPLES)
+}
+
+/// Adds the flags of a command that needs the names of columns.
+fn with_schema(command: Command) -> Command {
+    let help = "The server ignores the case of table names";
+    command
+        .mut_arg(keys::SCHEMA.name(), |schema| {
+            schema.help("Name the columns from this output of mysqldump --no-data")
+        })
+        .mut_arg(keys::SCHEMA_DATABASE.name(), |database| {
+            database.requires(keys::SCHEMA.name())
+        })
+        .arg(switch("lower-case-table-names", help))
 }
 
 impl From<InspectError> for Failure {
@@ -98,12 +110,32 @@ impl From<InspectError> for Failure {
 pub fn execute(matches: &ArgMatches) -> Result<()> {
     let (name, matches) = matches.subcommand().unwrap_or(("", matches));
     let values = arguments::values(matches)?;
+    unused_flags::warn_whatever_the_format(
+        matches,
+        &format!("inspect {name}"),
+        unused_flags::by_inspect,
+    );
     let (output, filter) = config::output_and_filter(&values)?;
+    let (bounds, task) = (bounds(matches)?, task(name, matches)?);
+    let origin = origin(matches, &values)?;
+    if let Task::Undo(_) = task {
+        let has_start = arguments::flag(matches, &keys::FROM).is_some() || !bounds.gtids.is_empty();
+        if !has_start && matches!(origin, Origin::Server(_)) {
+            return Err(usage(
+                "say what to undo, with --from or --gtids; `towpath inspect sql` lists the transactions",
+            ));
+        }
+        if output.routing.hides_data() {
+            tracing::warn!(
+                "the script needs whole rows, so the rules that hide columns and rows do not apply to it"
+            );
+        }
+    }
     Ok(inspect::run(Request {
-        bounds: bounds(matches)?,
-        task: task(name, matches)?,
-        paths: many(matches, "FILE"),
-        as_json: name != "rows" && matches.get_flag("json"),
+        bounds,
+        as_json: matches!(task, Task::Sql | Task::Stats { .. }) && matches.get_flag("json"),
+        task,
+        origin,
         tables: TableSelection {
             filter,
             has_includes: values.text(&keys::INCLUDE).is_some(),
@@ -111,6 +143,38 @@ pub fn execute(matches: &ArgMatches) -> Result<()> {
         },
         output,
     })?)
+}
+
+/// Files and a piped binlog win over a source in a file or a variable, which may be meant for `run`.
+fn origin(matches: &ArgMatches, values: &Values) -> Result<Origin> {
+    let paths: Vec<PathBuf> = many(matches, "FILE");
+    let has_flag = arguments::flag(matches, &keys::SOURCE).is_some();
+    if !paths.is_empty() {
+        // With a space in place of `=`, a secret would be taken for a file, and shown in the error.
+        if arguments::flag(matches, &keys::KAFKA_PROPERTY).is_some() {
+            values.get(&keys::KAFKA_PROPERTY)?;
+        }
+        let inputs = Inputs::of_paths(&paths)?;
+        if has_flag {
+            tracing::warn!(
+                "files are given, so --source is not read; to read the server, leave the files out"
+            );
+        }
+        return Ok(Origin::Files(inputs));
+    }
+    if !values.has_source() {
+        return Ok(Origin::Files(Inputs::of_paths(&["-".into()])?));
+    }
+    if !has_flag && let Some(piped) = Inputs::of_stdin()? {
+        return Ok(Origin::Files(piped));
+    }
+    if values.text(&keys::SOURCE).is_none() {
+        return Err(usage(
+            "inspect reads one server, not a merge; give it with --source",
+        ));
+    }
+    let server = Server::connect(config::source(values)?, runtime()?);
+    Ok(Origin::Server(server.map_err(InspectError::from)?.into()))
 }
 
 fn task(name: &str, matches: &ArgMatches) -> Result<Task> {
@@ -124,7 +188,11 @@ fn task(name: &str, matches: &ArgMatches) -> Result<Task> {
             let path = arguments::flag(matches, &keys::SCHEMA).map(Path::new);
             let dump = path.map(|path| Dump::read(path, database)).transpose();
             let dump = dump.map_err(InspectError::from)?;
-            Task::Rows(Names::new(dump, matches.get_flag("lower-case-table-names")).into())
+            let names = Names::new(dump, matches.get_flag("lower-case-table-names")).into();
+            match name {
+                "undo" => Task::Undo(names),
+                _ => Task::Rows(names),
+            }
         }
     })
 }
@@ -141,7 +209,11 @@ fn bounds(matches: &ArgMatches) -> Result<Bounds> {
         parse(text).map_err(|why| usage(format!("--{}: {why}", key.flag())))
     };
     let gtids = matches.get_many::<String>("gtids").into_iter().flatten();
-    let gtids = gtids.map(|text| text.trim_start_matches("gtid:").parse());
+    let gtids = gtids.map(|text| {
+        text.to_ascii_lowercase()
+            .trim_start_matches("gtid:")
+            .parse()
+    });
     Ok(Bounds {
         from: edge(&keys::FROM, |text| match text.parse()? {
             Start::Earliest => Ok(None),

@@ -20,6 +20,7 @@ mod retire;
 mod run;
 mod spelling;
 mod status;
+mod tail;
 mod throttle;
 mod unused_flags;
 mod verify;
@@ -47,7 +48,7 @@ fn command() -> Command {
 
 type Execute = fn(&ArgMatches) -> Result<()>;
 
-fn subcommands() -> [(Command, Execute); 15] {
+fn subcommands() -> [(Command, Execute); 16] {
     let [pause, resume] = pause::commands();
     let [reload, restart] = reload::commands();
     let complete = |matches: &ArgMatches| completions::execute(matches, command());
@@ -60,6 +61,7 @@ fn subcommands() -> [(Command, Execute); 15] {
         (resume, pause::resume),
         (reload, reload::reload),
         (restart, reload::restart),
+        (tail::command(), tail::execute),
         (inspect::command(), inspect::execute),
         (backfill::command(), backfill::execute),
         (retire::command(), retire::execute),

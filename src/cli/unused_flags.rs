@@ -52,6 +52,22 @@ pub fn by_replay(key: &Key) -> bool {
         && !is_in_section_of(key, &[&keys::ZOOKEEPER, &keys::BACKFILL])
 }
 
+pub fn by_inspect(key: &Key) -> bool {
+    let of_runs: [&Key; 4] = [
+        &keys::SINK,
+        &keys::KAFKA_PROPERTY,
+        &keys::STANDBY,
+        &keys::SKIP_TRANSACTIONS,
+    ];
+    let sinks: [&Key; 4] = [
+        &keys::SINK_TLS,
+        &keys::CANAL_BUFFER,
+        &keys::FILE_RETENTION,
+        &keys::TOPIC_CONFIG,
+    ];
+    by_replay(key) && !is_one_of(key, &of_runs) && !is_in_section_of(key, &sinks)
+}
+
 pub fn by_verify(key: &Key) -> bool {
     let of_records: [&Key; 2] = [&keys::MAX_MESSAGE_BYTES, &keys::DEAD_LETTER_DIR];
     // The rest of that section says how a run reads the log.
@@ -114,11 +130,16 @@ fn report<'a>(flags: impl Iterator<Item = &'a Key>, why: &str) {
 
 /// For a command that works with these settings itself.
 pub fn warn(matches: &ArgMatches, all: &[Values], command: &str, uses: Uses) {
-    let why = format!("on `towpath {command}`; `towpath help {command}` lists what it takes");
-    report(given(matches).filter(|key| !uses(key)), &why);
+    warn_whatever_the_format(matches, command, uses);
     let is_idle = |key: &&Key| uses(key) && !all.iter().any(|it| config::is_relevant(key, it));
     let why = "with this sink and format; correct those, or remove what is not needed";
     report(given(matches).filter(is_idle), why);
+}
+
+/// For a command whose input may decide the format, as an archive does.
+pub fn warn_whatever_the_format(matches: &ArgMatches, command: &str, uses: Uses) {
+    let why = format!("on `towpath {command}`; `towpath help {command}` lists what it takes");
+    report(given(matches).filter(|key| !uses(key)), &why);
 }
 
 /// For a command that only finds a running pipeline, and gives it an order.

@@ -127,7 +127,7 @@ fn refuse_shared_addresses(sources: &[Settings]) -> Result<()> {
     Ok(())
 }
 
-fn source(values: &Values) -> Result<SourceSettings> {
+pub fn source(values: &Values) -> Result<SourceSettings> {
     let missing =
         "no source is given; set --source mysql://USER[:PASSWORD]@HOST[:PORT], or TOWPATH_SOURCE";
     let url = (values.get(&keys::SOURCE)?).ok_or(ConfigError::mismatch(missing))?;

@@ -192,5 +192,6 @@ codes! {
         9005 NoSuchTable: "A table does not exist, or is not followed", "Write `DATABASE.TABLE`, and check `include` and `exclude`";
         9006 TooManyStatements: "The topics hold more DDL than `verify` can follow", "Narrow `--include`";
         9007 NotVerified: "`verify` could not show that every table matches", "Read its report; [`--repair`](verify.md) fixes differences";
+        9008 CannotUndo: "The log does not have all that is needed to undo a transaction", "Change the selection as the message says; see [refusals](undo.md#refusals)";
     }
 }

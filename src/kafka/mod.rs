@@ -1,4 +1,4 @@
-//! The Kafka clients that the sink, the state topic, the election, `check` and `verify` share.
+//! The Kafka clients that the sink, the state topic, the election, `check`, `verify` and `tail` share.
 
 mod admin;
 mod admin_clients;
@@ -12,6 +12,7 @@ mod mechanism;
 mod probe;
 mod reader;
 mod settings;
+mod stream;
 mod tokens;
 
 pub use admin::{Admin, Presence};
@@ -23,3 +24,4 @@ pub use limits::SizeLimits;
 pub use probe::{ClusterProbe, Right, TopicFacts};
 pub use reader::{HEADER_NAME, StoredRecord, TopicReader};
 pub use settings::{KafkaSettings, LINGER, rejected};
+pub use stream::{Polled, TopicPartition, TopicStream};

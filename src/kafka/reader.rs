@@ -12,15 +12,15 @@ use crate::error_code::ErrorCode;
 
 /// The name of the header that we add to each record.
 pub const HEADER_NAME: &str = "towpath";
-const POLL: Duration = Duration::from_millis(50);
+pub(super) const POLL: Duration = Duration::from_millis(50);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Ends the reading of a partition that grows faster than it is read.
 const MAX_EXTENSIONS: u32 = 3;
 
 pub struct TopicReader {
-    committed: BaseConsumer<Context>,
+    pub(super) committed: BaseConsumer<Context>,
     /// Only tells where a partition ends, open transactions included.
-    uncommitted: BaseConsumer<Context>,
+    pub(super) uncommitted: BaseConsumer<Context>,
     /// How long Kafka may keep us waiting for one answer.
     timeout: Duration,
 }
@@ -52,7 +52,8 @@ impl TopicReader {
     /// For each partition, the offset after all that was written so far. Empty if the topic does not exist.
     pub fn ends(&self, topic: &str) -> Result<Vec<i64>> {
         let count = self.retry(&self.uncommitted, topic, || {
-            let metadata = (self.uncommitted).fetch_metadata(Some(topic), REQUEST_TIMEOUT)?;
+            let metadata =
+                (self.uncommitted).fetch_metadata(Some(topic), self.request_timeout())?;
             let found = metadata.topics().first();
             match found.and_then(|found| found.error()).map(Code::from) {
                 None => Ok(found.map_or(0, |found| found.partitions().len() as i32)),
@@ -149,12 +150,16 @@ impl TopicReader {
         partition: i32,
     ) -> Result<(i64, i64)> {
         self.retry(consumer, topic, || {
-            consumer.fetch_watermarks(topic, partition, REQUEST_TIMEOUT)
+            consumer.fetch_watermarks(topic, partition, self.request_timeout())
         })
     }
 
+    pub(super) fn request_timeout(&self) -> Duration {
+        self.timeout.min(REQUEST_TIMEOUT)
+    }
+
     /// `consumer` is the one that `ask` uses. It has no partition assigned, so polling it loses no record.
-    fn retry<T>(
+    pub(super) fn retry<T>(
         &self,
         consumer: &BaseConsumer<Context>,
         topic: &str,
@@ -185,7 +190,7 @@ impl TopicReader {
 }
 
 /// The client looks for its group's coordinator, although it never needs one.
-fn is_harmless(error: &KafkaError) -> bool {
+pub(super) fn is_harmless(error: &KafkaError) -> bool {
     matches!(
         error.rdkafka_error_code(),
         Some(
@@ -198,7 +203,7 @@ fn is_harmless(error: &KafkaError) -> bool {
     )
 }
 
-fn unreadable(topic: &str, why: &dyn std::fmt::Display) -> BrokerError {
+pub(super) fn unreadable(topic: &str, why: &dyn std::fmt::Display) -> BrokerError {
     BrokerError::Refused {
         code: ErrorCode::KafkaUnreachable,
         cause: format!("cannot read {topic}: {why}"),

@@ -98,6 +98,14 @@ impl Destination {
         }
     }
 
+    /// `None` unless it has topics.
+    pub fn kafka(&self) -> Option<&KafkaSettings> {
+        match self {
+            Self::Kafka(kafka, _) => Some(kafka),
+            Self::Stdout | Self::File(_) | Self::Mysql(_) | Self::Canal(_) => None,
+        }
+    }
+
     /// `None` unless the records have a header with their numbers.
     pub fn numbered_delivery(&self) -> Option<Delivery> {
         match self {

@@ -17,8 +17,8 @@ pub mod xa;
 pub use binlog_stream::{BinlogStream, Step};
 pub use connection::Source;
 pub use error::{Result, SourceError};
-pub use log_server::LogServer;
 #[cfg(test)]
-pub use log_server::{Connector, EventReader, LogWatch};
+pub use log_server::{Connector, LogWatch};
+pub use log_server::{EventReader, LogServer};
 pub use mysql_server::{MysqlServer, Network};
 pub use settings::{OnPositionLost, ReadOptions, SourceSettings};

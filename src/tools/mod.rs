@@ -3,4 +3,6 @@
 pub mod check;
 pub mod import;
 pub mod inspect;
+pub mod tail;
+mod terminal;
 pub mod verify;

@@ -53,6 +53,7 @@ mod shards;
 mod size;
 mod statements;
 mod steering;
+mod tail;
 mod transactions;
 mod upgrade;
 mod usage;

@@ -51,6 +51,9 @@ const COMMANDS: &[&[&str]] = &[
     &["import", "debezium", "unknown.properties", "--dry-run"],
     &["import", "maxwell", "maxwell.properties", "--dry-run"],
     &["inspect", "rows", "out/archive"],
+    &["inspect", "undo", "--from=earliest"],
+    &["inspect", "sql", "mysql://u:s3cret@127.0.0.1:1"],
+    &["tail", "--until=end", "--timeout=1s"],
 ];
 
 #[track_caller]

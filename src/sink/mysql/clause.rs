@@ -288,16 +288,16 @@ impl Clause {
         if self.typed_json_values == MAX_TYPED_JSON_VALUES {
             return;
         }
+        let (sql, value) = match typed {
+            Typed::Double(number) => ("? * 1e0".into(), Parameter::Double(number)),
+            Typed::Cast { text, sql_type } => (
+                format!("CAST(CONVERT(? USING ascii) AS {sql_type})"),
+                Parameter::Bytes(text),
+            ),
+            Typed::Binary { .. } => return,
+        };
         self.typed_json_values += 1;
         self.bind(", CONVERT(? USING utf8mb4), ", Parameter::Bytes(path));
-        let (text, sql_type) = match typed {
-            Typed::Double(number) => return self.bind("? * 1e0", Parameter::Double(number)),
-            Typed::Decimal { digits, scale } => (digits, format!("DECIMAL(65, {})", scale.min(30))),
-            Typed::Date(text) => (text, "DATE".into()),
-            Typed::Time(text) => (text, "TIME(6)".into()),
-            Typed::DateTime(text) => (text, "DATETIME(6)".into()),
-        };
-        let cast = format!("CAST(CONVERT(? USING ascii) AS {sql_type})");
-        self.bind(&cast, Parameter::Bytes(text));
+        self.bind(&sql, value);
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::script::Mode;
 use super::table::TargetTable;
+use towpath_core::model::sql::needs_non_strict_mode;
 use towpath_core::model::{Date, Timestamp, Value, Versioning};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,12 +34,6 @@ pub struct Context {
     pub follows_cascade: bool,
     pub skips_constraints: bool,
     pub seconds: u32,
-}
-
-/// Strict mode refuses the empty value that an ENUM holds in place of an invalid one, and a geometry in place of none.
-pub fn needs_non_strict_mode(row: &[Value<'_>]) -> bool {
-    row.iter()
-        .any(|it| matches!(it, Value::Enum(0) | Value::Geometry([])))
 }
 
 fn is_invalid_date(value: &Value<'_>) -> bool {

@@ -7,11 +7,12 @@ use foldhash::HashMap;
 
 use super::clause::Clause;
 use super::coalesce::{Coalescer, Scratch};
-use super::context::{Context, Safety, needs_non_strict_mode};
+use super::context::{Context, Safety};
 use super::image::differs;
 use super::script::{Expect, Mode, MultiRowSql, Script, Subject};
 use super::table::TargetTable;
 use super::{Result, TargetError};
+use towpath_core::model::sql::needs_non_strict_mode;
 use towpath_core::model::{Change, Value, overlay};
 
 const MAX_COALESCED_BYTES: usize = 8 << 20;

@@ -5,11 +5,15 @@ use crate::source::{Result, Source, SourceError};
 use towpath_core::binlog::{Event, Framer, earlier_gtids, kind};
 use towpath_core::model::{FIRST_EVENT_OFFSET, GtidSet, LogFile, Position};
 
-/// The last GTID of each domain before a file of MariaDB's.
+/// The GTIDs before a file. For MariaDB, the last of each domain.
 pub async fn gtids_before(source: &Source<'_>, file: &LogFile) -> Result<GtidSet> {
     let position = file.start();
     let list = read_events(source, &position, |event| {
-        (event.header.kind == kind::MARIADB_GTID_LIST).then(|| earlier_gtids(event))
+        let is_list = matches!(
+            event.header.kind,
+            kind::PREVIOUS_GTIDS | kind::MARIADB_GTID_LIST
+        );
+        is_list.then(|| earlier_gtids(event))
     });
     let list =
         (list.await?).ok_or_else(|| SourceError::interrupted("the server sent no GTID list"))?;

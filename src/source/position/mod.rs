@@ -20,8 +20,10 @@ mod typed_time;
 mod validate;
 
 pub use bounds::{Start, Until, micros};
+pub use events::{file_created, gtids_before};
 pub use imported::has_address;
 pub use outcome::Resume;
 pub use resume::resume;
 pub use start::{first, moved};
+pub use typed_time::looks_like_time;
 pub use validate::is_in_this_log;

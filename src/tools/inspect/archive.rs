@@ -3,22 +3,35 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use super::archive_filter::ArchiveFilter;
 use super::error::reading;
 use super::inputs::SegmentInput;
-use super::terminal::Terminal;
 use super::{InspectError, Result};
 use crate::sink::file::{FrameError, Frames};
-use towpath_core::format::{FormatKind, Output};
+use crate::tools::terminal::Terminal;
+use towpath_core::format::decode::Unreadable;
+use towpath_core::format::{Decoder, FormatKind, Output};
 
-pub fn print(parts: Vec<SegmentInput>, output: &Output, out: &mut Terminal) -> Result<()> {
+pub fn print(
+    parts: Vec<SegmentInput>,
+    filter: Option<ArchiveFilter<'_>>,
+    output: &Output,
+    out: &mut Terminal,
+) -> Result<()> {
+    let mut printer = Printer {
+        filter,
+        output,
+        out,
+        lines: Vec::new(),
+    };
     for part in parts.into_iter().filter(|part| part.length > 0) {
         let path = part.input.path.clone();
         let mut source =
             BufReader::with_capacity(128 << 10, part.input.into_reader()?.take(part.length));
         let printed = if part.is_text {
-            print_lines(&mut source, &path, out)?
+            printer.print_lines(&mut source, &path, part.format)?
         } else {
-            print_messages(&mut source, output, out)?
+            printer.print_messages(&mut source)?
         };
         let missing = source.get_ref().limit();
         match printed {
@@ -36,24 +49,99 @@ pub fn print(parts: Vec<SegmentInput>, output: &Output, out: &mut Terminal) -> R
             Err(fault) => return Err(InspectError::bad_file(&path, fault)),
         }
     }
-    Ok(())
+    printer.filter.map_or(Ok(()), ArchiveFilter::finish)
 }
 
 /// The inner error is a defect in the segment.
 type Printed = Result<Result<(), FrameError>>;
 
-fn print_lines(source: &mut impl BufRead, path: &Path, out: &mut Terminal) -> Printed {
-    let (mut line, mut offset) = (Vec::new(), 0);
-    loop {
-        line.clear();
-        let length = source.read_until(b'\n', &mut line).map_err(reading(path))?;
-        match line.strip_suffix(b"\n") {
-            Some(json) if is_plain(json) => out.json_line(json)?,
-            Some(_) => return Ok(Err(FrameError::Damaged(offset))),
-            None if length == 0 => return Ok(Ok(())),
-            None => return Ok(Err(FrameError::Cut(offset))),
+struct Printer<'a, 'f> {
+    filter: Option<ArchiveFilter<'f>>,
+    output: &'a Output,
+    out: &'a mut Terminal,
+    lines: Vec<u8>,
+}
+
+impl Printer<'_, '_> {
+    fn decoder(&self, kind: FormatKind) -> Box<dyn Decoder> {
+        let output = Output {
+            kind,
+            schema_registry: self.output.schema_registry.clone(),
+            ..Output::default()
+        };
+        output.decoder()
+    }
+
+    fn print_selected(
+        &mut self,
+        decoder: &dyn Decoder,
+        value: &[u8],
+    ) -> Result<Result<(), Unreadable>> {
+        self.lines.clear();
+        let decoded = match &mut self.filter {
+            Some(filter) => {
+                decoder.write_selected(value, &mut |it| filter.selects(it), &mut self.lines)
+            }
+            None => decoder.write_json_lines(value, &mut self.lines),
+        };
+        if let (Ok(()), Some(lines)) = (&decoded, self.lines.strip_suffix(b"\n")) {
+            self.out.json_line(lines)?;
         }
-        offset += length as u64;
+        Ok(decoded)
+    }
+
+    fn print_lines(
+        &mut self,
+        source: &mut impl BufRead,
+        path: &Path,
+        format: Option<FormatKind>,
+    ) -> Printed {
+        let kind = format.unwrap_or(self.output.kind);
+        let (decoder, mut line, mut offset) = (self.decoder(kind), Vec::new(), 0);
+        loop {
+            line.clear();
+            let length = source.read_until(b'\n', &mut line).map_err(reading(path))?;
+            match line.strip_suffix(b"\n") {
+                Some(json) if !is_plain(json) => return Ok(Err(FrameError::Damaged(offset))),
+                Some(json) if self.filter.is_none() => self.out.json_line(json)?,
+                Some(json) => match self.print_selected(&*decoder, json)? {
+                    Ok(()) => {}
+                    Err(Unreadable) if format.is_none() && offset == 0 => {
+                        let why =
+                            format!("is not in {kind}; a filter needs the archive's --format");
+                        return Err(InspectError::bad_file(path, why));
+                    }
+                    Err(Unreadable) => return Ok(Err(FrameError::Damaged(offset))),
+                },
+                None if length == 0 => return Ok(Ok(())),
+                None => return Ok(Err(FrameError::Cut(offset))),
+            }
+            offset += length as u64;
+        }
+    }
+
+    fn print_messages(&mut self, source: &mut impl Read) -> Printed {
+        let mut frames = match Frames::open(source) {
+            Ok(frames) => frames,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let (kind, decoder) = (frames.format, self.decoder(frames.format));
+        loop {
+            let (offset, message) = match frames.next_message() {
+                Ok(Some(found)) => found,
+                other => return Ok(other.map(drop)),
+            };
+            if self.print_selected(&*decoder, message)?.is_err() {
+                return match decoder.failure() {
+                    Some(error) => Err(InspectError::Registry(error)),
+                    // The checksum has shown that the record is as it was written.
+                    None if kind == FormatKind::DebeziumAvro => Err(InspectError::Usage(
+                        "the schema registry lacks a schema of this archive; give the --schema-registry that it was written with".into(),
+                    )),
+                    None => Ok(Err(FrameError::Damaged(offset))),
+                };
+            }
+        }
     }
 }
 
@@ -61,37 +149,4 @@ fn print_lines(source: &mut impl BufRead, path: &Path, out: &mut Terminal) -> Pr
 fn is_plain(line: &[u8]) -> bool {
     let has_control = line.iter().fold(false, |any, byte| any | (*byte < b' '));
     !has_control && simdutf8::basic::from_utf8(line).is_ok()
-}
-
-fn print_messages(source: &mut impl Read, output: &Output, out: &mut Terminal) -> Printed {
-    let mut frames = match Frames::open(source) {
-        Ok(frames) => frames,
-        Err(fault) => return Ok(Err(fault)),
-    };
-    let output = Output {
-        kind: frames.format,
-        schema_registry: output.schema_registry.clone(),
-        ..Output::default()
-    };
-    let (decoder, mut lines) = (output.decoder(), Vec::new());
-    loop {
-        let (offset, message) = match frames.next_message() {
-            Ok(Some(found)) => found,
-            other => return Ok(other.map(drop)),
-        };
-        lines.clear();
-        if decoder.write_json_lines(message, &mut lines).is_err() {
-            return match decoder.failure() {
-                Some(error) => Err(InspectError::Registry(error)),
-                // The checksum has shown that the record is as it was written.
-                None if output.kind == FormatKind::DebeziumAvro => Err(InspectError::Usage(
-                    "the schema registry lacks a schema of this archive; give the --schema-registry that it was written with".into(),
-                )),
-                None => Ok(Err(FrameError::Damaged(offset))),
-            };
-        }
-        if let Some(lines) = lines.strip_suffix(b"\n") {
-            out.json_line(lines)?;
-        }
-    }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::log::{Extent, FileOffset, Log};
 use super::{InspectError, Result};
-use towpath_core::model::{GtidSet, Position};
+use towpath_core::model::{Gtid, GtidSet, Position};
 use towpath_core::transaction::Group;
 
 #[derive(Clone)]
@@ -33,8 +33,8 @@ pub struct ResolvedBounds {
 }
 
 impl Bounds {
-    pub(super) fn is_open(&self) -> bool {
-        self.from.is_none() && self.until.is_none() && self.gtids.is_empty()
+    pub(super) fn lists(&self, gtid: &Gtid) -> bool {
+        self.gtids.iter().any(|set| set.names(gtid))
     }
 
     pub(super) fn resolve(&self, log: &Log) -> Result<ResolvedBounds> {
@@ -46,7 +46,7 @@ impl Bounds {
         };
         Ok(ResolvedBounds {
             first: mark(&self.from, 0, 0)?,
-            last: mark(&self.until, last_file, u64::MAX)?,
+            last: mark(&self.until, last_file, u64::MAX)?.min((last_file, log.last_length())),
             bounds: self.clone(),
         })
     }
@@ -86,7 +86,7 @@ impl ResolvedBounds {
             Some(Bound::Time(time)) => !is_before(time),
             _ => extent.end > self.last,
         };
-        let is_listed = gtid.is_some_and(|gtid| gtids.iter().any(|set| set.names(gtid)));
+        let is_listed = gtid.is_some_and(|gtid| self.bounds.lists(gtid));
         !is_early && !is_late && (is_listed || gtids.is_empty())
     }
 }

@@ -4,8 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error_code::{Coded, ErrorCode};
+use crate::mysql::MysqlError;
 use crate::schema_dump::DumpError;
 use crate::sink::file::ArchiveError;
+use crate::source::SourceError;
 use towpath_core::binlog::DecodeError;
 use towpath_core::format::{FormatError, RegistryError};
 use towpath_core::model::Position;
@@ -33,6 +35,17 @@ pub enum InspectError {
     Archive(#[from] ArchiveError),
     #[error("cannot read the archive: {0}")]
     Registry(RegistryError),
+    #[error("cannot read the server: {0}")]
+    Server(Box<SourceError>),
+    /// A pipeline would retry, so the cause has no remedy of its own.
+    #[error("cannot read the server: {0}; check its address and that it is up, and try again")]
+    Unreachable(Box<MysqlError>),
+    #[error("cannot undo the transaction at {0}: {1}. No SQL is printed")]
+    CannotUndo(Position, String),
+    #[error(
+        "cannot keep the script in a temporary file: {0}; set TMPDIR to a directory with room for it"
+    )]
+    TemporaryFile(io::Error),
     #[error("cannot write to stdout: {0}")]
     Stdout(#[from] io::Error),
 }
@@ -56,8 +69,20 @@ impl InspectError {
     }
 }
 
+impl From<SourceError> for InspectError {
+    fn from(error: SourceError) -> Self {
+        match error {
+            SourceError::Server(cause) if cause.is_transient() => Self::Unreachable(cause.into()),
+            other => Self::Server(other.into()),
+        }
+    }
+}
+
 pub(super) fn reading(path: &Path) -> impl FnOnce(io::Error) -> InspectError {
-    move |cause| InspectError::Read(path.into(), cause)
+    move |cause| match cause.downcast::<SourceError>() {
+        Ok(of_server) => of_server.into(),
+        Err(cause) => InspectError::Read(path.into(), cause),
+    }
 }
 
 impl Coded for InspectError {
@@ -70,6 +95,10 @@ impl Coded for InspectError {
             Self::Format(_, error) => error.code(),
             Self::Archive(error) => error.code(),
             Self::Registry(error) => error.code(),
+            Self::Server(error) => error.code(),
+            Self::Unreachable(error) => error.code(),
+            Self::CannotUndo(..) => ErrorCode::CannotUndo,
+            Self::TemporaryFile(..) => ErrorCode::Disk,
             Self::Stdout(..) => ErrorCode::Stdout,
         }
     }

@@ -5,18 +5,22 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use super::error::reading;
 use super::window::Window;
 use super::{InspectError, Result};
 use crate::sink::file::{self, Layout};
-use crate::text_file;
+use crate::{text_file, threads};
+use towpath_core::format::FormatKind;
 use towpath_core::model::LogFile;
 
 pub const BINLOG_MAGIC: &[u8; 4] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8; 4] = b"\xfdbin";
 pub const ENCRYPTED: &str = "is encrypted, and only its server has the key; fetch a plain copy with \
     `mysqlbinlog --read-from-remote-server --raw`";
+const STDIN_NOTICE: Duration = Duration::from_secs(2);
 
 pub enum Inputs {
     Logs(Vec<Input>),
@@ -29,12 +33,20 @@ pub struct Input {
     window: Option<Window>,
     /// Whether it can be opened again.
     is_file: bool,
+    /// Set for a file on a server.
+    fetch: Option<Box<Fetch>>,
+    /// Set if no more than this may be read.
+    pub length: Option<u64>,
 }
+
+type Fetch = dyn Fn() -> Box<dyn io::Read>;
 
 /// One of an archive's segments.
 pub struct SegmentInput {
     pub input: Input,
     pub is_text: bool,
+    /// `None` for a segment outside of its archive.
+    pub format: Option<FormatKind>,
     /// How much of it is acknowledged.
     pub length: u64,
 }
@@ -46,17 +58,37 @@ impl Input {
             path,
             window: None,
             is_file: true,
+            fetch: None,
+            length: None,
+        }
+    }
+
+    pub fn remote(
+        name: LogFile,
+        length: Option<u64>,
+        fetch: impl Fn() -> Box<dyn io::Read> + 'static,
+    ) -> Self {
+        Self {
+            fetch: Some(Box::new(fetch)),
+            length,
+            ..Self::of_file(name.as_str().into())
         }
     }
 
     fn of_argument(path: &Path) -> Result<Self> {
+        if is_like_a_url(path) {
+            // It is not shown, because it may hold a password.
+            let advice = "an argument is no file, and looks like a URL; to read a server, write --source before its URL";
+            return Err(InspectError::Usage(advice.into()));
+        }
         if path != Path::new("-") {
             let mut input = Self::of_file(path.into());
             input.is_file = !input.window()?.0.is_pipe();
             return Ok(input);
         }
         if io::stdin().is_terminal() {
-            let advice = "give binlog files, a directory or an index file, or pipe a binlog in";
+            let advice =
+                "give binlog files, a directory, an index file or --source, or pipe a binlog in";
             return Err(InspectError::Usage(advice.into()));
         }
         let path = Path::new("stdin");
@@ -75,7 +107,10 @@ impl Input {
         let window = match &mut self.window {
             Some(window) => window,
             closed => {
-                let opened = File::open(&self.path).and_then(Window::over);
+                let opened = match &self.fetch {
+                    Some(fetch) => Ok(Window::over_pipe(fetch())),
+                    None => File::open(&self.path).and_then(Window::over),
+                };
                 closed.insert(opened.map_err(reading(&self.path))?)
             }
         };
@@ -106,6 +141,9 @@ impl Input {
 
     /// A file that ends inside the signature is accepted as a truncated binlog.
     pub fn check_signature(&mut self) -> Result<()> {
+        if self.fetch.is_some() {
+            return Ok(());
+        }
         let why = match self.head()?.as_slice() {
             head if is_binlog(head) => return Ok(()),
             head if head.starts_with(ENCRYPTED_MAGIC) => ENCRYPTED,
@@ -123,6 +161,12 @@ impl Input {
     }
 }
 
+/// Also the end of one, which the shell makes of a password with a space.
+fn is_like_a_url(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    (text.contains("://") || text.contains('@')) && !path.exists()
+}
+
 fn is_binlog(head: &[u8]) -> bool {
     head.starts_with(BINLOG_MAGIC) || BINLOG_MAGIC.starts_with(head)
 }
@@ -137,18 +181,55 @@ fn parent(path: &Path) -> &Path {
     parent.unwrap_or(Path::new("."))
 }
 
-pub fn gather(paths: &[PathBuf]) -> Result<Inputs> {
-    let (mut logs, mut parts) = (Vec::new(), Vec::new());
-    for path in paths {
-        if path.is_dir() {
-            match Layout::read(path)? {
-                Some(layout) => parts.extend(acknowledged(&layout)?),
-                None => logs.extend(in_directory(path)?),
-            }
-            continue;
+impl Inputs {
+    pub fn of_paths(paths: &[PathBuf]) -> Result<Self> {
+        gather(paths.iter().map(|path| match path.is_dir() {
+            true => Ok(Argument::Directory(path)),
+            false => Input::of_argument(path).map(|input| Argument::File(input.into())),
+        }))
+    }
+
+    /// `None` if standard input is a terminal, or ends without a byte.
+    pub fn of_stdin() -> Result<Option<Self>> {
+        if io::stdin().is_terminal() {
+            return Ok(None);
         }
-        let mut input = Input::of_argument(path)?;
-        let head = input.head()?;
+        let mut input = Input::of_argument(Path::new("-"))?;
+        // A pipe that a script has left open would keep us waiting without a word.
+        let (arrived, arrival) = mpsc::channel::<()>();
+        _ = threads::spawn("stdin", move || {
+            if arrival.recv_timeout(STDIN_NOTICE) == Err(RecvTimeoutError::Timeout) {
+                tracing::info!(
+                    "waiting for a binlog on stdin; to read the server, give --source or add </dev/null"
+                );
+            }
+        });
+        let has_bytes = !input.head()?.is_empty();
+        drop(arrived);
+        let gather = || gather([Ok(Argument::File(input.into()))].into_iter());
+        has_bytes.then(gather).transpose()
+    }
+}
+
+enum Argument<'a> {
+    Directory(&'a Path),
+    File(Box<Input>),
+}
+
+fn gather<'a>(arguments: impl Iterator<Item = Result<Argument<'a>>>) -> Result<Inputs> {
+    let (mut logs, mut parts) = (Vec::new(), Vec::new());
+    for argument in arguments {
+        let mut input = match argument? {
+            Argument::File(input) => *input,
+            Argument::Directory(path) => {
+                match Layout::read(path)? {
+                    Some(layout) => parts.extend(acknowledged(&layout)?),
+                    None => logs.extend(in_directory(path)?),
+                }
+                continue;
+            }
+        };
+        let (head, path) = (input.head()?, &input.path.clone());
         let extension = path.extension().unwrap_or_default();
         // A finished segment may have been moved out of its archive.
         let is_text_segment =
@@ -157,6 +238,7 @@ pub fn gather(paths: &[PathBuf]) -> Result<Inputs> {
             parts.push(SegmentInput {
                 input,
                 is_text: is_text_segment,
+                format: segment_format(path).ok().flatten(),
                 length: u64::MAX,
             });
         } else if input.is_file && extension.eq_ignore_ascii_case("index") {
@@ -176,8 +258,13 @@ pub fn gather(paths: &[PathBuf]) -> Result<Inputs> {
 }
 
 fn is_segment(path: &Path) -> Result<bool> {
+    Ok(segment_format(path)?.is_some())
+}
+
+/// `None` unless the file is a segment in its archive.
+fn segment_format(path: &Path) -> Result<Option<FormatKind>> {
     let layout = Layout::read(parent(path))?;
-    Ok(layout.is_some_and(|layout| layout.segment(&file_name(path)).is_some()))
+    Ok(layout.and_then(|layout| layout.segment(&file_name(path)).map(|_| layout.format)))
 }
 
 /// Data after the checkpoint may be an incomplete transaction, and the sink removes it after a crash.
@@ -201,6 +288,7 @@ fn acknowledged(layout: &Layout) -> Result<Vec<SegmentInput>> {
         parts.push(SegmentInput {
             input: Input::of_file(segment.path),
             is_text: layout.format.is_text(),
+            format: Some(layout.format),
             length,
         });
     }

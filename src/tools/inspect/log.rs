@@ -70,6 +70,11 @@ impl Log {
         self.inputs.iter().map(|input| &input.name)
     }
 
+    /// How much of the last file may be read.
+    pub fn last_length(&self) -> u64 {
+        (self.inputs.last().and_then(|input| input.length)).unwrap_or(u64::MAX)
+    }
+
     /// `None` after the last file.
     pub fn start_of(&self, input: usize) -> Option<ReadCursor> {
         let name = &self.inputs.get(input)?.name;

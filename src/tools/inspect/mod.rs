@@ -1,12 +1,15 @@
-//! Reads binlog and relay files, and the file sink's archives, without a server.
+//! Reads binlog and relay files, a live server's log, and the file sink's archives.
 //!
 //! Each transaction is read twice: once to learn that it is whole and how it ended, and again for its content. So
 //! no transaction is held in memory, whatever its size. A small one is still in the read buffer the second time.
 
 mod archive;
+mod archive_filter;
 mod bounds;
+mod committed;
 mod error;
 mod inputs;
+mod live;
 mod log;
 mod names;
 mod rows;
@@ -15,34 +18,42 @@ mod selection;
 mod sql;
 mod stats;
 mod table_maps;
-mod terminal;
+mod undo;
 mod window;
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::rc::Rc;
 
 pub use bounds::{Bound, Bounds};
 pub use error::InspectError;
+pub use inputs::Inputs;
+pub use live::Server;
 pub use names::Names;
 pub use selection::TableSelection;
 
+use super::terminal::Terminal;
+use archive_filter::ArchiveFilter;
 use error::Result;
-use inputs::Inputs;
 use log::{Bodies, Log};
 use scan::Scan;
-use terminal::Terminal;
 use towpath_core::format::Output;
 
 pub enum Task {
     Sql,
     Rows(Box<Names>),
     Stats { top: u16 },
+    Undo(Box<Names>),
+}
+
+pub enum Origin {
+    Files(Inputs),
+    Server(Rc<Server>),
 }
 
 pub struct Request {
     pub task: Task,
     pub as_json: bool,
-    pub paths: Vec<PathBuf>,
+    pub origin: Origin,
     pub bounds: Bounds,
     pub tables: TableSelection,
     pub output: Output,
@@ -61,16 +72,16 @@ pub fn run(request: Request) -> Result<()> {
 
 fn print(request: Request, out: &mut Terminal) -> Result<()> {
     let (tables, bounds) = (&request.tables, &request.bounds);
-    let logs = match (inputs::gather(&request.paths)?, &request.task) {
-        (Inputs::Logs(logs), _) => logs,
-        (Inputs::Archive(parts), Task::Rows(_))
-            if bounds.is_open() && tables.explicit_filter().is_none() =>
-        {
-            return archive::print(parts, &request.output, out);
+    let (logs, server) = match (request.origin, &request.task) {
+        (Origin::Server(server), _) => (live::inputs(&server, bounds)?, Some(server)),
+        (Origin::Files(Inputs::Logs(logs)), _) => (logs, None),
+        (Origin::Files(Inputs::Archive(parts)), Task::Rows(_)) => {
+            let filter = ArchiveFilter::new(tables.explicit_filter(), bounds)?;
+            return archive::print(parts, filter, &request.output, out);
         }
-        (Inputs::Archive(_), _) => {
+        (Origin::Files(Inputs::Archive(_)), _) => {
             return Err(InspectError::Usage(
-                "this is an archive of the file sink, not a binlog; `towpath inspect rows` prints it, without filters".into(),
+                "this is an archive of the file sink, not a binlog; `towpath inspect rows` prints it".into(),
             ));
         }
     };
@@ -83,7 +94,13 @@ fn print(request: Request, out: &mut Terminal) -> Result<()> {
         Task::Rows(names) => {
             // Reading the rows both times finds damage before any part of their transaction is printed.
             let scan = scan(Bodies::Read)?;
-            rows::print(scan, *names, &tables.filter, &request.output, out)
+            let names = names.asking(server);
+            rows::print(scan, names, &tables.filter, &request.output, out)
+        }
+        Task::Undo(names) => {
+            let (scan, names) = (scan(Bodies::Skipped)?, names.asking(server.clone()));
+            let selection = (&tables.filter, bounds.gtids.as_slice());
+            undo::print(scan, names, selection, server.as_deref(), out)
         }
     }
 }

@@ -1,9 +1,12 @@
-//! Finds the column names of rows without a server. It logs a warning when it must guess, or cannot find them.
+//! Finds the column names of rows: on the server if one is read, and else in the files. It logs a warning when it must guess, or cannot find them.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::live::{Server, ServerSchema};
+use super::scan::Scanned;
 use super::{InspectError, Result};
 use crate::schema_dump::{Defaults, Dump, assume_collation};
 use towpath_core::binlog::{RowPlan, TableMap};
@@ -23,6 +26,9 @@ pub struct Names {
     /// Databases whose default collation is a guess.
     assumed: HashMap<String, Collation>,
     numbered: HashSet<TableName>,
+    /// It is first asked at the first transaction that is shown, and then becomes `server_schema`.
+    server: Option<Rc<Server>>,
+    server_schema: Option<ServerSchema>,
 }
 
 impl Names {
@@ -35,12 +41,32 @@ impl Names {
             created: HashSet::default(),
             assumed: HashMap::default(),
             numbered: HashSet::default(),
+            server: None,
+            server_schema: None,
         }
+    }
+
+    pub(super) fn asking(self, server: Option<Rc<Server>>) -> Self {
+        Self { server, ..self }
+    }
+
+    /// Call this before each transaction. Returns whether earlier plans are out of date.
+    pub(super) fn enter(&mut self, logged: &Scanned) -> Result<bool> {
+        if !logged.is_selected {
+            return Ok(false);
+        }
+        let transaction = &logged.group.transaction;
+        if let Some(schema) = &mut self.server_schema {
+            schema.transaction.clone_from(transaction);
+        } else if let Some(server) = self.server.take() {
+            self.server_schema = Some(ServerSchema::starting_at(server, transaction)?);
+        }
+        self.apply_dump(logged.version)
     }
 
     /// The dump describes the tables at the first transaction that is shown. A definition from the files overrides it,
     /// unless that definition is in doubt. Returns true the first time, if there is a dump.
-    pub fn apply_dump(&mut self, version: ServerVersion) -> Result<bool> {
+    fn apply_dump(&mut self, version: ServerVersion) -> Result<bool> {
         let Some(dump) = self.dump.take() else {
             return Ok(false);
         };
@@ -92,7 +118,7 @@ impl Names {
                 );
             }
         }
-        targets
+        (self.server_schema.as_mut()).map_or(targets, |schema| schema.apply(ddl))
     }
 
     fn doubt(&self, ddl: &Ddl, target: &Target) -> Option<String> {
@@ -113,58 +139,78 @@ impl Names {
         })
     }
 
-    pub fn plan(
+    /// Whether more is known of the table than the rows' own metadata says.
+    pub fn defines(&self, name: &TableName) -> bool {
+        self.catalog.is_known(name)
+            || self
+                .server_schema
+                .as_ref()
+                .is_some_and(|it| it.defines(name))
+    }
+
+    /// The inner error says why the columns have no names.
+    pub fn named_plan(
         &mut self,
         map: &[u8],
         version: ServerVersion,
-        position: &Position,
-    ) -> Result<Arc<RowPlan>> {
+    ) -> Result<Result<Arc<RowPlan>, String>> {
+        let of_server = self.server_schema.as_mut().map(|schema| schema.plan(map));
+        let server_failure = match of_server.transpose()? {
+            Some(Ok(plan)) => return Ok(Ok(plan)),
+            failed => failed.and_then(Result::err),
+        };
         let map = TableMap::parse(map, version.flavor)?;
         let (name, lookup) = (self.catalog.fold(&map.name), self.catalog.table(&map.name));
         let known = match lookup {
             Lookup::Known(known) => Some(known),
             Lookup::Unknown(_) | Lookup::Missing => None,
         };
-        let plan = match RowPlan::compile(&map, known) {
-            Ok(mut plan) if map.has_names() => {
-                plan.set_lineage(
-                    self.catalog
-                        .with_lineage(plan.table().clone())
-                        .lineage
-                        .clone(),
-                );
-                plan
+        let mut plan = match (RowPlan::compile(&map, known), lookup) {
+            (Ok(plan), _) => plan,
+            (Err(mismatch), Lookup::Known(_)) => return Ok(Err(mismatch.to_string())),
+            (Err(mismatch), Lookup::Missing) => {
+                return Ok(Err(server_failure.unwrap_or_else(|| mismatch.to_string())));
             }
-            Ok(plan) => {
-                self.from_dump
-                    .entry(name.clone())
-                    .and_modify(|is_used| *is_used = true);
-                if let Some(doubt) = self.doubts.remove(&name) {
-                    tracing::warn!(
-                        "the definition of {name} may be wrong: {doubt}; --schema gives it from a dump"
-                    );
-                }
-                plan
-            }
-            Err(mismatch) => {
-                let why = match lookup {
-                    Lookup::Unknown(why) => why.to_owned(),
-                    Lookup::Known(_) | Lookup::Missing => mismatch.to_string(),
-                };
-                let plan = RowPlan::numbered(&map).map_err(|mismatch| {
-                    InspectError::Usage(format!(
-                        "cannot read the rows of {name} at {position}: {mismatch}; give --schema, or leave it out with --exclude"
-                    ))
-                })?;
-                if self.numbered.insert(name.clone()) {
-                    tracing::warn!(
-                        "the columns of {name} are numbered from {position} on, because {why}; give --schema a \
-                         `mysqldump --no-data` of that time, or set binlog_row_metadata=FULL for new rows"
-                    );
-                }
-                plan
-            }
+            (Err(_), Lookup::Unknown(why)) => return Ok(Err(server_failure.unwrap_or(why.into()))),
         };
+        if map.has_names() {
+            let table = self.catalog.with_lineage(plan.table().clone());
+            plan.set_lineage(table.lineage.clone());
+        } else {
+            (self.from_dump.entry(name.clone())).and_modify(|is_used| *is_used = true);
+            if let Some(doubt) = self.doubts.remove(&name) {
+                tracing::warn!(
+                    "the definition of {name} may be wrong: {doubt}; --schema gives it from a dump"
+                );
+            }
+        }
+        Ok(Ok(Arc::new(plan.for_server(version))))
+    }
+
+    /// Numbers the columns that have no names.
+    pub fn plan(
+        &mut self,
+        map: &[u8],
+        version: ServerVersion,
+        position: &Position,
+    ) -> Result<Arc<RowPlan>> {
+        let why = match self.named_plan(map, version)? {
+            Ok(plan) => return Ok(plan),
+            Err(why) => why,
+        };
+        let map = TableMap::parse(map, version.flavor)?;
+        let name = self.catalog.fold(&map.name);
+        let plan = RowPlan::numbered(&map).map_err(|mismatch| {
+            InspectError::Usage(format!(
+                "cannot read the rows of {name} at {position}: {mismatch}; give --schema, or leave it out with --exclude"
+            ))
+        })?;
+        if self.numbered.insert(name.clone()) {
+            tracing::warn!(
+                "the columns of {name} are numbered from {position} on, because {why}; give --schema a \
+                 `mysqldump --no-data` of that time, or set binlog_row_metadata=FULL for new rows"
+            );
+        }
         Ok(Arc::new(plan.for_server(version)))
     }
 }

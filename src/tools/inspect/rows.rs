@@ -1,20 +1,19 @@
 //! `inspect rows`: the committed changes, as `run` would send them.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
-use super::log::{Bodies, Log, ReadCursor};
+use super::committed::{self, Prepared};
+use super::log::{Log, ReadCursor};
 use super::names::Names;
 use super::scan::{Scan, Scanned};
 use super::table_maps::TableMapCache;
-use super::terminal::Terminal;
 use super::{InspectError, Result};
+use crate::tools::terminal::Terminal;
 use towpath_core::binlog::{self, Event, RowPlan, Rows, kind};
 use towpath_core::format::{self, Encoder, FormatError, Output, Records};
 use towpath_core::model::{GtidSet, Origin, Statement, Transaction};
 use towpath_core::route::Filter;
-use towpath_core::transaction::Outcome;
 
 pub fn print(
     mut scan: Scan,
@@ -49,38 +48,21 @@ pub fn print(
             out,
         },
     };
-    let mut prepared = BTreeMap::new();
-    while let Some(mut logged) = scan.next()? {
-        let transaction = &mut logged.group.transaction;
+    let mut prepared = Prepared::default();
+    while let Some(mut ended) = prepared.next(&mut scan)? {
+        let transaction = &mut ended.last.group.transaction;
         let executed = (scan.executed.as_ref()).filter(|_| transaction.gtid.is_some());
         transaction.executed_gtids = executed.map(|gtids| gtids.to_string().into());
-        let statements = printer.follow_ddl(&mut logged)?;
-        let position = &logged.group.transaction.start;
-        match &logged.group.outcome {
-            Outcome::XaPrepare(id) => _ = prepared.insert(id.clone(), logged),
-            Outcome::XaRollback(id) => _ = prepared.remove(id),
-            Outcome::XaCommit(id) => match prepared.remove(id) {
-                _ if !logged.is_selected => {}
-                Some(rows) => printer.print(&mut scan.log, &logged, Some(&rows), statements)?,
-                None => tracing::warn!(
-                    "XA transaction {id} commits at {position}, but its rows are in an earlier file; give that one too"
-                ),
-            },
-            _ if !logged.is_selected => {}
-            Outcome::Commit => printer.print(&mut scan.log, &logged, Some(&logged), statements)?,
-            Outcome::Rollback => printer.print(&mut scan.log, &logged, None, statements)?,
+        let statements = printer.follow_ddl(&mut ended.last)?;
+        if ended.last.is_selected {
+            ended.missing_rows().inspect(|why| tracing::warn!("{why}"));
+            printer.print(&mut scan.log, &ended.last, ended.rows(), statements)?;
         }
-        scan.looks_back = !prepared.is_empty();
         if scan.may_wait() {
             printer.writer.out.flush()?;
         }
     }
-    for (id, logged) in prepared.iter().filter(|(_, logged)| logged.is_selected) {
-        let position = &logged.group.transaction.start;
-        tracing::warn!(
-            "XA transaction {id} at {position} is still prepared at the end, so its rows are left out"
-        );
-    }
+    prepared.warn_of_undecided();
     Ok(())
 }
 
@@ -96,7 +78,7 @@ struct Printer<'a> {
 impl Printer<'_> {
     /// Applies DDL outside the bounds too, because later rows depend on it.
     fn follow_ddl(&mut self, logged: &mut Scanned) -> Result<Vec<Statement>> {
-        if logged.is_selected && self.names.apply_dump(logged.version)? {
+        if self.names.enter(logged)? {
             self.plans.clear();
         }
         self.plans.clear_if_full();
@@ -128,16 +110,7 @@ impl Printer<'_> {
                 rows.warn_of(hazard);
             }
             open.transaction.thread_id = rows.group.transaction.thread_id;
-            let (mut undone, mut number) = (rows.group.undone.as_slice(), 0);
-            log.replay(&rows.extent, Bodies::Read, |event, place| {
-                if binlog::is_rows_event(event.header.kind) {
-                    undone = &undone[undone.partition_point(|range| range.end <= number)..];
-                    let is_undone = undone.first().is_some_and(|range| range.contains(&number));
-                    number += 1;
-                    if is_undone {
-                        return Ok(());
-                    }
-                }
+            committed::replay(log, rows, |event, place| {
                 self.accept(event, place, &mut open)
             })?;
         }

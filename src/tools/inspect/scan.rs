@@ -43,6 +43,8 @@ pub struct Scan {
     pub executed: Option<GtidSet>,
     /// Whether a transaction before the last one will be read again.
     pub looks_back: bool,
+    /// How often a part of the log was missing between two files.
+    pub gaps: u32,
     bounds: ResolvedBounds,
     filter: Filter,
     bodies: Bodies,
@@ -79,6 +81,7 @@ impl Scan {
         Ok(Self {
             executed: None,
             looks_back: false,
+            gaps: 0,
             bounds: bounds.resolve(&log)?,
             state: State::new(&filter),
             filter,
@@ -163,6 +166,7 @@ impl Scan {
             None => {}
         }
         if let Some(next) = next.filter(|_| !follows_on) {
+            self.gaps += 1;
             tracing::warn!(
                 "the files between {file} and {next} are missing, with their changes and their DDL"
             );

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::log::Bodies;
 use super::scan::{Scan, Scanned};
-use super::terminal::Terminal;
 use super::{Result, TableSelection};
 use crate::escape::escape;
+use crate::tools::terminal::Terminal;
 use towpath_core::binlog::{self, Event, Query, kind};
 use towpath_core::model::sql::quote_name;
 use towpath_core::model::{Charset, Position, ServerVersion};

@@ -12,16 +12,21 @@ const PIPE_MEMORY_BYTES: usize = 16 << 20;
 const RELEASE_BYTES: u64 = 4 << 20;
 
 pub struct Window {
-    file: File,
-    kept: Option<PipeBuffer>,
+    source: Source,
     /// The first `filled` of `bytes` are those at `start`.
     start: u64,
     filled: usize,
     bytes: Vec<u8>,
 }
 
-/// A pipe's bytes from `start` to `end`.
+enum Source {
+    File(File),
+    Pipe(PipeBuffer),
+}
+
+/// A pipe, with its bytes from `start` to `end`.
 struct PipeBuffer {
+    pipe: Box<dyn Read>,
     bytes: SpooledTempFile,
     start: u64,
     end: u64,
@@ -29,27 +34,37 @@ struct PipeBuffer {
 
 impl Window {
     pub fn over(file: File) -> io::Result<Self> {
-        let kept = (!file.metadata()?.is_file()).then(|| PipeBuffer {
-            bytes: SpooledTempFile::new(PIPE_MEMORY_BYTES),
-            start: 0,
-            end: 0,
-        });
-        Ok(Self {
-            file,
-            kept,
-            start: 0,
-            filled: 0,
-            bytes: Vec::new(),
+        Ok(match file.metadata()?.is_file() {
+            true => Self::of(Source::File(file)),
+            false => Self::over_pipe(Box::new(file)),
         })
     }
 
+    pub fn over_pipe(pipe: Box<dyn Read>) -> Self {
+        Self::of(Source::Pipe(PipeBuffer {
+            pipe,
+            bytes: SpooledTempFile::new(PIPE_MEMORY_BYTES),
+            start: 0,
+            end: 0,
+        }))
+    }
+
+    fn of(source: Source) -> Self {
+        Self {
+            source,
+            start: 0,
+            filled: 0,
+            bytes: Vec::new(),
+        }
+    }
+
     pub fn is_pipe(&self) -> bool {
-        self.kept.is_some()
+        matches!(self.source, Source::Pipe(_))
     }
 
     /// Whether reading at `offset` may have to wait for the writer.
     pub fn may_wait_at(&self, offset: u64) -> bool {
-        self.kept.as_ref().is_some_and(|kept| offset >= kept.end)
+        matches!(&self.source, Source::Pipe(kept) if offset >= kept.end)
     }
 
     /// Returns fewer than `length` bytes only at the end of the file.
@@ -67,9 +82,9 @@ impl Window {
         (self.start, self.filled) = (offset, 0);
         while self.filled < length {
             let (room, at) = (&mut self.bytes[self.filled..], offset + self.filled as u64);
-            let read = match &mut self.kept {
-                None => self.file.read_at(room, at),
-                Some(kept) => kept.read_at(&self.file, room, at),
+            let read = match &mut self.source {
+                Source::File(file) => file.read_at(room, at),
+                Source::Pipe(kept) => kept.read_at(room, at),
             };
             match read {
                 Ok(0) => break,
@@ -82,7 +97,7 @@ impl Window {
 
     /// Nothing before `offset` will be asked for again.
     pub fn release(&mut self, offset: u64) -> io::Result<()> {
-        if let Some(kept) = &mut self.kept
+        if let Source::Pipe(kept) = &mut self.source
             && (kept.start + RELEASE_BYTES..=kept.end).contains(&offset)
         {
             let mut rest = SpooledTempFile::new(PIPE_MEMORY_BYTES);
@@ -94,25 +109,27 @@ impl Window {
     }
 
     /// Reads the file once more from its start.
-    pub fn into_reader(mut self) -> io::Result<Box<dyn Read>> {
-        Ok(match self.kept {
-            None => Box::new(self.file.rewind().map(|()| self.file)?),
-            Some(mut kept) => Box::new(kept.bytes.rewind().map(|()| kept.bytes)?.chain(self.file)),
+    pub fn into_reader(self) -> io::Result<Box<dyn Read>> {
+        Ok(match self.source {
+            Source::File(mut file) => Box::new(file.rewind().map(|()| file)?),
+            Source::Pipe(mut kept) => {
+                Box::new(kept.bytes.rewind().map(|()| kept.bytes)?.chain(kept.pipe))
+            }
         })
     }
 }
 
 impl PipeBuffer {
-    fn read_at(&mut self, mut pipe: &File, room: &mut [u8], offset: u64) -> io::Result<usize> {
+    fn read_at(&mut self, room: &mut [u8], offset: u64) -> io::Result<usize> {
         while self.end <= offset {
-            let count = pipe.read(room)?;
+            let count = self.pipe.read(room)?;
             if count == 0 {
                 return Ok(0);
             }
             self.bytes.seek(SeekFrom::End(0))?;
             self.bytes.write_all(&room[..count]).map_err(|error| {
                 io::Error::other(format!(
-                    "a large transaction from a pipe needs room in TMPDIR: {error}"
+                    "a large transaction from a pipe or a server needs room in TMPDIR: {error}"
                 ))
             })?;
             self.end += count as u64;

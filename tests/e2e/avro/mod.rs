@@ -116,6 +116,7 @@ fn avro_works_with_a_real_registry() {
     flat_shards_are_verified(&server, &url);
     an_incompatible_schema_stops_before_its_transaction(&server, &url);
     an_archive_is_printed(&server, &url);
+    a_topic_is_printed(&server, &url);
     an_outage_is_waited_for(&server, registry.port());
     logins_and_certificates_are_used(&server, registry.port());
 }
@@ -223,6 +224,15 @@ fn an_archive_is_printed(server: &Server, url: &str) {
         json!({"id": 1, "note": "a", "price": "AJY="})
     );
     assert_eq!(messages.len(), 2);
+}
+
+fn a_topic_is_printed(server: &Server, url: &str) {
+    let rig = Rig::new(server, url, "");
+    rig.run(&["--backfill"]).success();
+    let tail = rig.command(&["tail", "--until=end", &format!("{}.t", rig.name)]);
+    let lines = tail.run().success().messages();
+    assert_eq!(lines[0]["key"], json!({"id": 1}));
+    assert_eq!(lines[0]["value"]["after"]["note"], "a");
 }
 
 fn an_outage_is_waited_for(server: &Server, port: u16) {

@@ -1,9 +1,14 @@
 //! `towpath inspect` on the files of real servers, with their own mysqlbinlog as the oracle.
 
 mod agreement;
+mod archive;
 mod files;
+mod live;
 mod mysqlbinlog;
 mod names;
+mod undo;
+mod undo_cases;
+mod undo_scenarios;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

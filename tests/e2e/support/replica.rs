@@ -94,6 +94,28 @@ pub fn assert_equal(source: &Server, target: &Server, wanted: fn(&str) -> bool) 
     }
 }
 
+/// The sorted rows of each `DATABASE.TABLE`, with every value as escaped bytes.
+pub type Tables = BTreeMap<String, Vec<Vec<String>>>;
+
+pub fn read_tables(conn: &mut Connection, wanted: fn(&str) -> bool) -> Tables {
+    let show = |value: Option<Vec<u8>>| match value {
+        // Escaping is slow in a debug build.
+        Some(bytes) if bytes.len() > 1 << 20 => format!("CRC {}", crc32fast::hash(&bytes)),
+        Some(bytes) => format!("'{}'", bytes.escape_ascii()),
+        None => "NULL".into(),
+    };
+    let mut all = Tables::new();
+    for database in conn.rows("SHOW DATABASES").concat() {
+        let names = wanted(&database).then(|| tables(conn, &database));
+        for table in names.flatten().unwrap_or_default() {
+            let rows = contents(conn, &database, &table, true).1.into_iter();
+            let rows = rows.map(|row| row.into_iter().map(show).collect());
+            all.insert(format!("{database}.{table}"), rows.collect());
+        }
+    }
+    all
+}
+
 /// `None` if there is no such database.
 fn tables(conn: &mut Connection, database: &str) -> Option<Vec<String>> {
     let sql = format!(

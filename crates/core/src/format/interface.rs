@@ -15,6 +15,11 @@ pub trait Format: Sync {
     /// The decoder reads what an encoder with the same settings writes.
     fn decoder(&self, output: &Output) -> Box<dyn Decoder>;
 
+    /// As `Router::topic_globs`, for the topics that the format adds, or that its transforms choose.
+    fn own_topic_globs(&self, _output: &Output) -> Vec<String> {
+        Vec::new()
+    }
+
     /// This and the next two are for a format with transforms or schemas.
     fn topic_renaming(&self, _output: &Output) -> Option<Arc<Renaming>> {
         None

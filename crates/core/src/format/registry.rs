@@ -4,7 +4,7 @@ use super::{
     Decoder, Encoder, Environment, Format, FormatKind, Keys, Legacy, Output, OutputError,
     Properties, Sharing,
 };
-use crate::route::{Defaults, Router, TopicRegistry};
+use crate::route::{Defaults, Router, TopicRegistry, legal_topic_name};
 
 impl FormatKind {
     pub fn format(self) -> &'static dyn Format {
@@ -74,6 +74,20 @@ impl Output {
         };
         let router = Router::new(&self.routing, &self.name, &defaults)?;
         Ok(router.renaming(self.kind.format().topic_renaming(self)))
+    }
+
+    /// Matches every topic that a record can go to. `*` stands for any text.
+    pub fn topic_globs(&self) -> Result<Vec<String>, OutputError> {
+        let mut globs = self.router()?.topic_globs();
+        globs.extend(self.kind.format().own_topic_globs(self));
+        let legal = |glob: &String| {
+            let parts = glob.split('*').map(|part| match part {
+                "" | "." | ".." => part.to_owned(),
+                _ => legal_topic_name(part),
+            });
+            Vec::from_iter(parts).join("*")
+        };
+        Ok(globs.iter().map(legal).collect())
     }
 
     pub fn decoder(&self) -> Box<dyn Decoder> {

@@ -1,8 +1,6 @@
 //! Quotes names and bytes safely for SQL.
 
-use std::fmt::Write;
-
-use super::TableName;
+use super::{TableName, Value};
 
 pub fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
@@ -17,14 +15,22 @@ pub fn quote_text(text: &str) -> String {
     format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }
 
+/// Strict mode refuses the empty value that an ENUM holds in place of an invalid one, and a geometry in place of none.
+pub fn needs_non_strict_mode(row: &[Value<'_>]) -> bool {
+    row.iter()
+        .any(|it| matches!(it, Value::Enum(0) | Value::Geometry([])))
+}
+
 pub fn hex_literal(bytes: &[u8]) -> String {
     format!("X'{}'", hex_digits(bytes))
 }
 
 pub fn hex_digits(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
     let mut digits = String::with_capacity(2 * bytes.len());
     for byte in bytes {
-        _ = write!(digits, "{byte:02x}");
+        digits.push(DIGITS[usize::from(byte >> 4)].into());
+        digits.push(DIGITS[usize::from(byte & 15)].into());
     }
     digits
 }

@@ -137,6 +137,20 @@ impl CanalRules {
         found.flatten().unwrap_or(default).replace('.', "_")
     }
 
+    /// As `Router::topic_globs`. `default` is for the changes to which no rule applies.
+    pub fn topic_globs(&self, default: String) -> Vec<String> {
+        if !self.has_topics() {
+            return vec![default];
+        }
+        let of_rules = self.topics.iter().map(|rule| match rule {
+            (_, Some(topic)) => topic.clone(),
+            (Matcher::Literal(name), None) => name.to_lowercase(),
+            (Matcher::Regex(_), None) => "*".into(),
+        });
+        let all = of_rules.chain([default]);
+        all.map(|glob| glob.replace('.', "_")).collect()
+    }
+
     pub fn partition_count(&self, topic: &str) -> Option<u32> {
         let count = first_match(&self.counts, topic).unwrap_or(&self.default_count);
         self.has_hashes().then_some(count.get())

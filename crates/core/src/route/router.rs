@@ -226,6 +226,18 @@ impl Router {
         }
     }
 
+    /// Matches every topic that a change can go to, before any renaming. `*` stands for any text.
+    pub fn topic_globs(&self) -> Vec<String> {
+        let of_rules = self.rules.iter().filter_map(|rule| rule.topic.as_ref());
+        let others = of_rules.chain(&self.ddl_topic);
+        let mut globs = self.canal.topic_globs(self.topic.glob());
+        globs.extend(others.clone().map(Template::glob));
+        if !others.chain([&self.topic]).all(Template::is_constant) {
+            globs.push(self.pipeline.clone());
+        }
+        globs
+    }
+
     /// Whether the route's topic is the one that these rows go to.
     pub fn knows_topic(&self, name: &TableName, operation: Operation) -> bool {
         let wanted = self.table_topic_name(name, Kind::from(operation).name());

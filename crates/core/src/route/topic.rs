@@ -122,6 +122,15 @@ impl Template {
         self.0.iter().all(|piece| matches!(piece, Piece::Text(_)))
     }
 
+    /// The names that it can give, with `*` for each part that a change fills in.
+    pub fn glob(&self) -> String {
+        let parts = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => text.as_str(),
+            Piece::Database | Piece::Table | Piece::Type => "*",
+        });
+        parts.collect()
+    }
+
     /// `None` where the template needs a part of the name that is empty.
     pub fn fill(&self, name: &TableName, kind: &str) -> Option<String> {
         let parts = self.0.iter().map(|piece| match piece {

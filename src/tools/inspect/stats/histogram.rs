@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::summary::{Bucket, Buckets, Totals};
-use crate::tools::inspect::terminal::Terminal;
+use crate::tools::terminal::Terminal;
 
 const MAX_BUCKETS: usize = 40;
 /// In seconds. Each is a multiple of the one before, and beyond the last they double.

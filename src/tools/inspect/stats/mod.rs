@@ -11,7 +11,7 @@ use super::Result;
 use super::log::{Bodies, Log};
 use super::scan::{Scan, Scanned};
 use super::table_maps::TableMapCache;
-use super::terminal::Terminal;
+use crate::tools::terminal::Terminal;
 use histogram::Histogram;
 use summary::{Amount, Summary, TableAmounts, TopTransaction, Totals};
 use towpath_core::binlog::{self, DecodeError, Event, Query, RowPlan, Rows, TableMap, kind};

@@ -9,13 +9,10 @@ use crate::binlog::{Reader, Result};
 pub enum Typed<'a> {
     /// A double whose digits the server's parser may round wrongly.
     Double(f64),
-    Decimal {
-        digits: &'a [u8],
-        scale: u8,
-    },
-    Date(&'a [u8]),
-    Time(&'a [u8]),
-    DateTime(&'a [u8]),
+    /// A DECIMAL, a date or a time, which `CAST(text AS sql_type)` restores.
+    Cast { text: &'a [u8], sql_type: &'a str },
+    /// Bytes, with the type code of the column or the expression that they came from.
+    Binary { bytes: &'a [u8], type_code: u8 },
 }
 
 /// Calls `found` with each such value and its path.
@@ -37,13 +34,22 @@ fn visit<'a>(
     found: &mut dyn FnMut(&[u8], Typed<'_>),
 ) -> Result<()> {
     let mut reader = Reader::new(element.bytes);
-    let mut text = Vec::new();
+    let (mut text, mut sql_type) = (Vec::new(), None);
     let typed = match element.tag {
         binary::DOUBLE => {
             let number = f64::from_bits(reader.u64()?);
             (!parses_exactly(number)).then_some(Typed::Double(number))
         }
-        binary::OPAQUE => opaque(reader.u8()?, counted_bytes(&mut reader)?, &mut text)?,
+        binary::OPAQUE => {
+            let (type_code, bytes) = (reader.u8()?, counted_bytes(&mut reader)?);
+            Some(match write_castable(type_code, bytes, &mut text)? {
+                Some(name) => Typed::Cast {
+                    text: &text,
+                    sql_type: sql_type.insert(name).as_str(),
+                },
+                None => Typed::Binary { bytes, type_code },
+            })
+        }
         _ if !element.is_container() => None,
         _ if steps.len() == MAX_DEPTH => return Err(too_deep()),
         _ => {
@@ -67,24 +73,22 @@ fn visit<'a>(
     Ok(())
 }
 
-fn opaque<'t>(sql_type: u8, data: &[u8], text: &'t mut Vec<u8>) -> Result<Option<Typed<'t>>> {
-    if sql_type == scalar::DECIMAL {
+/// Writes the value's text, and returns the type to cast that to. `None` for a binary value.
+fn write_castable(type_code: u8, data: &[u8], text: &mut Vec<u8>) -> Result<Option<String>> {
+    if type_code == scalar::DECIMAL {
         scalar::write_decimal(data, text)?;
         let scale = *data.get(1).ok_or_else(malformed)?;
-        return Ok(Some(Typed::Decimal {
-            digits: text,
-            scale,
-        }));
+        return Ok(Some(format!("DECIMAL(65, {})", scale.min(30))));
     }
-    if !scalar::is_temporal(sql_type) {
+    if !scalar::is_temporal(type_code) {
         return Ok(None);
     }
-    scalar::write_temporal(sql_type, data, text)?;
-    Ok(Some(match sql_type {
-        scalar::DATE => Typed::Date(text),
-        scalar::TIME => Typed::Time(text),
-        _ => Typed::DateTime(text),
-    }))
+    scalar::write_temporal(type_code, data, text)?;
+    Ok(Some(String::from(match type_code {
+        scalar::DATE => "DATE",
+        scalar::TIME => "TIME(6)",
+        _ => "DATETIME(6)",
+    })))
 }
 
 /// The server's parser scales an integer by a power of ten. That is exact only if a double can hold both exactly.

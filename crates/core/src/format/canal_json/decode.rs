@@ -3,7 +3,8 @@
 use bumpalo::Bump;
 use jiff::tz::TimeZone;
 
-use crate::format::decode::json::{Json, copy_line};
+use crate::format::decode::json::{Json, copy_line, copy_line_if};
+use crate::format::decode::provenance::{self, Provenance, Select};
 use crate::format::decode::value::parse_plain;
 use crate::format::decode::{Cell, Decoder, Image, Listener, RowChange, Unreadable};
 use crate::model::{Column, Value};
@@ -44,6 +45,22 @@ impl Decoder for CanalJsonDecoder {
 
     fn write_json_lines(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
         copy_line(value, out)
+    }
+
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable> {
+        let [database, table, millis] = Json::new(value)?.pick(["database", "table", "es"])?;
+        // Its `gtid` is the set of all transactions so far, which does not say which of them this is.
+        let provenance = Provenance {
+            table: provenance::table(&database.string()?, &table.string_or_empty()),
+            micros: provenance::micros(millis.count().ok_or(Unreadable)?),
+            ..Provenance::default()
+        };
+        copy_line_if(select(&provenance), value, out)
     }
 
     fn parse<'a>(&self, cell: &Cell<'_>, column: &Column, arena: &'a Bump) -> Option<Value<'a>> {

@@ -6,6 +6,7 @@ use prost::{DecodeError, Message};
 use serde::Serialize;
 
 use crate::format::decode::json::write_line;
+use crate::format::decode::provenance::{self, Provenance, Select};
 use crate::format::decode::value::parse_plain;
 use crate::format::decode::{Cell, Decoder, Image, Listener, RowChange, Unreadable};
 use crate::format::proto::canal::{self, EntryType, EventType, Packet};
@@ -28,6 +29,20 @@ enum Content {
     TransactionEnd(canal::TransactionEnd),
     /// An entry type that Canal sends and towpath does not.
     Other(i32),
+}
+
+impl Entry {
+    fn provenance(&self) -> Provenance {
+        let header = &self.header;
+        let offset = u64::try_from(header.logfile_offset).ok();
+        let gtid = header.props.iter().find(|pair| pair.key == "curtGtid");
+        Provenance {
+            table: provenance::table(&header.schema_name, &header.table_name),
+            micros: provenance::micros(header.execute_time),
+            position: offset.and_then(|offset| provenance::position(&header.logfile_name, offset)),
+            gtid: gtid.and_then(|pair| pair.value.parse().ok()),
+        }
+    }
 }
 
 /// The entries in a record's value, in order.
@@ -84,6 +99,18 @@ impl Decoder for CanalProtoDecoder {
         entries(value)?
             .iter()
             .try_for_each(|entry| write_line(entry, out))
+    }
+
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable> {
+        let entries = entries(value)?;
+        let mut wanted = entries.iter().filter(|it| select(&it.provenance()));
+        wanted.try_for_each(|entry| write_line(entry, out))?;
+        (!entries.is_empty()).then_some(()).ok_or(Unreadable)
     }
 
     fn parse<'a>(&self, cell: &Cell<'_>, column: &Column, arena: &'a Bump) -> Option<Value<'a>> {

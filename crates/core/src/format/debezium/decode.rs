@@ -12,7 +12,8 @@ use super::avro::Transcoder;
 use super::notation::temporal::MICROS_PER_DAY;
 use super::{BinaryMode, DecimalMode, Options, TemporalMode};
 use crate::format::RegistryError;
-use crate::format::decode::json::{Json, copy_line};
+use crate::format::decode::json::{Json, copy_line, copy_line_if};
+use crate::format::decode::provenance::{self, Provenance, Select};
 use crate::format::decode::value::{big_endian, enum_from_label, parse_plain, set_from_labels};
 use crate::format::decode::{Cell, Decoder, Image, Listener, RowChange, Unreadable};
 use crate::model::{Column, ColumnKind as Kind, Date, Time, Value};
@@ -90,6 +91,29 @@ impl Decoder for DebeziumDecoder {
 
     fn write_json_lines(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
         copy_line(&self.json(value)?, out)
+    }
+
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable> {
+        let json = self.json(value)?;
+        let source = Json::new(&json)?.payload().pick(["source"]);
+        let names = ["db", "table", "ts_ms", "ts_us", "file", "pos", "gtid"];
+        let provenance = match source.and_then(|[source]| source.pick(names)) {
+            Ok([database, table, millis, micros, file, offset, gtid]) => Provenance {
+                table: provenance::table(&database.string_or_empty(), &table.string_or_empty()),
+                micros: (micros.count()).or_else(|| provenance::micros(millis.count()?)),
+                position: (offset.count())
+                    .and_then(|offset| provenance::position(&file.string_or_empty(), offset)),
+                gtid: gtid.string_or_empty().parse().ok(),
+            },
+            // Heartbeats, transaction markers and flattened rows have no source.
+            Err(Unreadable) => Provenance::default(),
+        };
+        copy_line_if(select(&provenance), &json, out)
     }
 
     fn failure(&self) -> Option<RegistryError> {

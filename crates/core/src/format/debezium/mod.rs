@@ -108,6 +108,14 @@ impl Format for Debezium {
         })
     }
 
+    fn own_topic_globs(&self, output: &Output) -> Vec<String> {
+        let (options, pipeline) = (&output.debezium, &output.name);
+        let markers = (options.transaction_metadata).then(|| options.transaction_topic(pipeline));
+        let heartbeats = (options.heartbeat_interval).map(|_| options.heartbeat_topic(pipeline));
+        let chosen = (options.transforms.iter()).filter_map(transform::Transform::topic_glob);
+        chosen.chain(markers).chain(heartbeats).collect()
+    }
+
     fn topic_renaming(&self, output: &Output) -> Option<Arc<Renaming>> {
         let transforms = Some(output.debezium.transforms.clone()).filter(|it| !it.is_empty())?;
         Some(Arc::new(move |table, topic| {

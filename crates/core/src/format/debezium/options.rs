@@ -111,6 +111,16 @@ pub struct Options {
     pub transforms: Vec<Transform>,
 }
 
+impl Options {
+    pub(super) fn transaction_topic(&self, pipeline: &str) -> String {
+        (self.transaction_topic.clone()).unwrap_or_else(|| format!("{pipeline}.transaction"))
+    }
+
+    pub(super) fn heartbeat_topic(&self, pipeline: &str) -> String {
+        (self.heartbeat_topic.clone()).unwrap_or_else(|| format!("__debezium-heartbeat.{pipeline}"))
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

@@ -1,9 +1,10 @@
-//! The interface through which `verify` and `inspect` read records back.
+//! The interface through which `verify`, `inspect` and `tail` read records back.
 
 use std::borrow::Cow;
 
 use bumpalo::Bump;
 
+use super::provenance::Select;
 use crate::format::RegistryError;
 use crate::model::{Column, ColumnKind, Value};
 
@@ -17,6 +18,14 @@ pub trait Decoder: Send + Sync {
 
     /// Appends a record's value as lines of JSON, for a person to read.
     fn write_json_lines(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable>;
+
+    /// As `write_json_lines`, with only the messages that `select` wants. A value may hold several.
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable>;
 
     /// Set once the schema registry has failed. A record that was unreadable since then may be sound.
     fn failure(&self) -> Option<RegistryError> {

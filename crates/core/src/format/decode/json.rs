@@ -52,6 +52,16 @@ impl<'a> Json<'a> {
         Ok(serde_json::from_str::<Text<'a>>(self.0)?.0)
     }
 
+    /// `None` for anything but a whole number that is not negative.
+    pub fn count(self) -> Option<u64> {
+        self.0.parse().ok()
+    }
+
+    /// Empty for anything but a string.
+    pub fn string_or_empty(self) -> Cow<'a, str> {
+        self.string().unwrap_or_default()
+    }
+
     /// The members with these names. A missing member is null.
     pub fn pick<const N: usize>(self, names: [&str; N]) -> Result<[Self; N], Unreadable> {
         let mut found = [Self("null"); N];
@@ -122,5 +132,17 @@ pub fn write_line(message: &impl Serialize, out: &mut Vec<u8>) -> Result<(), Unr
 
 /// For a value that should already be JSON.
 pub fn copy_line(value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
-    write_line(&serde_json::from_slice::<&RawValue>(value)?, out)
+    let json = serde_json::from_slice::<&RawValue>(value)?.get();
+    // Another producer may have indented it. In JSON, a control character can only be white space.
+    out.extend(json.bytes().map(|byte| byte.max(b' ')));
+    out.push(b'\n');
+    Ok(())
+}
+
+/// For a value that is one message.
+pub fn copy_line_if(is_wanted: bool, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
+    match is_wanted {
+        true => copy_line(value, out),
+        false => Ok(()),
+    }
 }

@@ -4,7 +4,9 @@ use bumpalo::Bump;
 use jiff::tz::TimeZone;
 use prost::Message;
 
+use super::encode::COUNTER_BITS;
 use crate::format::decode::json::write_line;
+use crate::format::decode::provenance::{self, Provenance, Select};
 use crate::format::decode::value::{big_endian, parse_plain};
 use crate::format::decode::{Cell, Decoder, Image, Listener, RowChange, Unreadable};
 use crate::format::proto::drainer::column::Datum;
@@ -46,6 +48,35 @@ impl Decoder for DrainerDecoder {
 
     fn write_json_lines(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
         write_line(&Binlog::decode(value)?, out)
+    }
+
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable> {
+        let mut binlog = Binlog::decode(value)?;
+        let micros = provenance::micros(binlog.commit_ts >> COUNTER_BITS);
+        let mut wants = |database: &str, table: &str| {
+            select(&Provenance {
+                table: provenance::table(database, table),
+                micros,
+                ..Provenance::default()
+            })
+        };
+        let is_wanted = match (&binlog.ddl_data, &mut binlog.dml_data) {
+            (Some(ddl), _) => wants(&ddl.schema_name, &ddl.table_name),
+            (None, Some(dml)) => {
+                (dml.tables).retain(|table| wants(&table.schema_name, &table.table_name));
+                !dml.tables.is_empty()
+            }
+            (None, None) => return Err(Unreadable),
+        };
+        match is_wanted {
+            true => write_line(&binlog, out),
+            false => Ok(()),
+        }
     }
 
     fn parse<'a>(&self, cell: &Cell<'_>, column: &Column, arena: &'a Bump) -> Option<Value<'a>> {

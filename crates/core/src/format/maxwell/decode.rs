@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use bumpalo::Bump;
 use jiff::tz::TimeZone;
 
-use crate::format::decode::json::{Json, copy_line};
+use crate::format::decode::json::{Json, copy_line, copy_line_if};
+use crate::format::decode::provenance::{self, Provenance, Select};
 use crate::format::decode::value::{enum_from_label, parse_plain, set_from_labels};
 use crate::format::decode::{Cell, Decoder, Image, Listener, RowChange, Unreadable};
 use crate::model::{Column, ColumnKind, Value};
@@ -43,6 +44,26 @@ impl Decoder for MaxwellDecoder {
 
     fn write_json_lines(&self, value: &[u8], out: &mut Vec<u8>) -> Result<(), Unreadable> {
         copy_line(value, out)
+    }
+
+    fn write_selected(
+        &self,
+        value: &[u8],
+        select: &mut Select<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Unreadable> {
+        let [database, table, time, sql, position, gtid] =
+            Json::new(value)?.pick(["database", "table", "ts", "sql", "position", "gtid"])?;
+        let time = time.count().ok_or(Unreadable)?;
+        // Rows have their time in seconds, and DDL in milliseconds.
+        let millis = time.saturating_mul(if sql.is_null() { 1000 } else { 1 });
+        let provenance = Provenance {
+            table: provenance::table(&database.string()?, &table.string_or_empty()),
+            micros: provenance::micros(millis),
+            position: position.string_or_empty().parse().ok(),
+            gtid: gtid.string_or_empty().parse().ok(),
+        };
+        copy_line_if(select(&provenance), value, out)
     }
 
     fn parse<'a>(&self, cell: &Cell<'_>, column: &Column, arena: &'a Bump) -> Option<Value<'a>> {

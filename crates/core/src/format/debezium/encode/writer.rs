@@ -40,16 +40,14 @@ impl DebeziumWriter {
         let (mut markers, mut heartbeat) = ([None, None], None);
         if options.transaction_metadata {
             for (marker, is_end) in markers.iter_mut().zip([false, true]) {
-                let topic = options.transaction_topic.clone();
-                let topic = topic.unwrap_or_else(|| format!("{pipeline}.transaction"));
+                let topic = options.transaction_topic(pipeline);
                 let shape = |topic| vec![shape::marker(compiler.origin(), topic, is_end)];
                 let draft = Draft::new(topic, shape);
                 *marker = compiler.compile_alone(&draft)?;
             }
         }
         if let Some(interval) = options.heartbeat_interval {
-            let topic = options.heartbeat_topic.clone();
-            let topic = topic.unwrap_or_else(|| format!("__debezium-heartbeat.{pipeline}"));
+            let topic = options.heartbeat_topic(pipeline);
             let draft = Draft::new(topic, |it| vec![shape::heartbeat(compiler.origin(), it)]);
             heartbeat = compiler.compile_alone(&draft)?.zip(Some(interval));
         }

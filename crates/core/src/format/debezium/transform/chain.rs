@@ -8,6 +8,19 @@ use crate::format::debezium::{NameMode, Options};
 use crate::model::TableName;
 
 impl Transform {
+    /// The topics that it can choose, with `*` for any text. `None` if it leaves the topic as it is.
+    pub fn topic_glob(&self) -> Option<String> {
+        match &self.action {
+            Action::Route(rewrite) => Some(rewrite.glob()),
+            Action::LogicalTable(it) => Some(it.topic.glob()),
+            Action::Outbox(it) => Some(it.topic.glob()),
+            Action::Flatten(it) => it.topic_field.as_ref().map(|_| "*".into()),
+            Action::Extract(..) | Action::ValueToKey(_) | Action::Replace(..) | Action::Drop => {
+                None
+            }
+        }
+    }
+
     fn applies(&self, table: Option<&TableName>, topic: &str, is_tombstone: bool) -> Result<bool> {
         let topics = self.topics.as_ref().map(|it| it.matches(topic));
         let except = self.except_topics.as_ref().map(|it| it.matches(topic));

@@ -84,6 +84,15 @@ impl Rewrite {
         })
     }
 
+    /// The replacement, with `*` for each group.
+    pub fn glob(&self) -> String {
+        let chars = self.replacement.iter().map(|piece| match piece {
+            Piece::Char(c) => *c,
+            Piece::Group(_) => '*',
+        });
+        chars.collect()
+    }
+
     /// `None` unless the whole name matches. As in Connect, the first match is then replaced, which can be shorter.
     pub fn apply(&self, name: &str) -> Result<Option<String>, String> {
         if !self.pattern.matches(name)? {

@@ -21,7 +21,7 @@ use crate::model::Transaction;
 use crate::route::{Destination, Partition, Route, Topic};
 
 /// The low bits of a `commit_ts` count messages within a millisecond.
-const COUNTER_BITS: u32 = 18;
+pub(super) const COUNTER_BITS: u32 = 18;
 /// The maximum size of `type`, `commit_ts` and the start of `dml_data`.
 const MAX_ENVELOPE: usize = 18;
 /// The maximum size of a `Table`'s tag and length.
