@@ -42,6 +42,9 @@ impl Definition {
 
     /// For a reload. If nothing has changed, this keeps the `earlier` settings, whose secrets may have come from pipes.
     pub fn reread(values: Values, earlier: Option<&Self>) -> Result<Self> {
+        // A snapshot leaves these out if they are wrong, which could look like no change.
+        super::merge::sources(&values)?;
+        super::sink::kafka_properties(&values)?;
         let snapshot = Snapshot::of(&values);
         if let Some(same) = earlier.filter(|it| snapshot.changes_since(&it.snapshot).is_empty()) {
             return Ok(Self {

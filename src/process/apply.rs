@@ -158,8 +158,9 @@ async fn await_outcome(member: &Member, done: Done) -> Outcome {
 async fn await_start(member: &Member, had_failed: bool) {
     let live = &member.live;
     let has_started = || {
-        let is_starting = matches!(live.state(), State::Starting | State::Pausing);
-        !member.steering().is_pending() && (!is_starting || !live.stuck().is_empty())
+        // The state counts only once the order is taken, so it is read second.
+        let is_starting = || matches!(live.state(), State::Starting | State::Pausing);
+        !member.steering().is_pending() && (!is_starting() || !live.stuck().is_empty())
     };
     wait_until(TIMEOUT, has_started).await;
     if had_failed && live.state() == State::Streaming {

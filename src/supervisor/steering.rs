@@ -151,8 +151,12 @@ impl<'a> Handover<'a> {
     ) -> Infallible {
         if let Some(steering) = self.steering {
             (steering.wait_for(|it| it.is_closed || it.pending.is_some())).await;
-            if let Some(next) =
-                (steering.next_with_lease()).filter(|_| live.state() != State::Standby)
+            // An instance that cannot read would keep every other one out with its reservation.
+            let leads = matches!(
+                live.state(),
+                State::Streaming | State::Stalled | State::Pausing | State::Paused
+            );
+            if let Some(next) = steering.next_with_lease().filter(|_| leads)
                 && let Some(reservation) = reserve(&next).await
             {
                 self.lease.set(Some(reservation));

@@ -58,12 +58,21 @@ impl Home {
         running
     }
 
-    /// Asserts that the reload succeeds, and prints each phrase.
+    /// Asserts that the reload succeeds, and prints each phrase. With a slow broker, the state in `NAME: CHANGES; STATE`
+    /// is reached only after the command has ended.
     #[track_caller]
     fn reload(&self, phrases: &[&str]) {
         let finished = self.run(&["reload"]).success();
         for phrase in phrases {
-            assert!(finished.stdout().contains(phrase), "{}", finished.stdout());
+            let printed = finished.stdout();
+            if let Some((summary, state)) = phrase.split_once("; ")
+                && printed.contains(&format!("{summary}; starting"))
+            {
+                let (name, _) = summary.split_once(':').unwrap();
+                self.status_when(name, state, |it| it["state"] == state);
+            } else {
+                assert!(printed.contains(phrase), "{printed}");
+            }
         }
     }
 

@@ -50,6 +50,12 @@ fn a_wrong_file_or_password_is_refused_whole() {
             "sink of b needs a restart",
         ),
         ("b", format!("{root}\n{no_key}"), 1, "missing"),
+        (
+            "b",
+            format!("{root}\ninclude = 'none.t'\nkafka_property = ['linger.ms']"),
+            2,
+            "kafka_property",
+        ),
         ("b", closed, 1, "the pipeline b would fail"),
         (
             "c",

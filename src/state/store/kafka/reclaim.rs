@@ -135,9 +135,11 @@ impl CheckpointStore for ReclaimingStore<'_> {
 
     async fn save(&self, directory: &Saver, checkpoint: Checkpoint) -> Result<Checkpoint> {
         let checkpoint = self.own.save(directory, checkpoint).await?;
-        if let Some(look_up) = self.unfinished.take() {
-            self.reclaim(directory, look_up.await?).await?;
-        }
+        // The directory may by now hold an earlier term's checkpoint again, so it is read only after a reclaim.
+        let Some(look_up) = self.unfinished.take() else {
+            return Ok(checkpoint);
+        };
+        self.reclaim(directory, look_up.await?).await?;
         Ok(directory.load()?.unwrap_or(checkpoint))
     }
 
