@@ -142,7 +142,8 @@ impl Status {
             _ if (self.purge.as_ref()).is_some_and(|it| it.file_state == FileState::Purged) => {
                 Some("unknown, because the server no longer has the position".into())
             }
-            State::Stopped | State::Failed | State::Unresponsive => {
+            State::Unresponsive => Some("unknown, because the process has not answered".into()),
+            State::Stopped | State::Failed => {
                 Some("unknown; it needs --config or --source, and that server's log".into())
             }
             _ => Some("unknown, because the source has not answered".into()),
