@@ -42,6 +42,21 @@ pub enum ReadError {
     TooLargeAhead,
 }
 
+/// The server's errors about columns, syntax, rights, tables, collations, functions and overflow. They quote only SQL.
+const QUOTE_NO_ROW: [u16; 8] = [1054, 1064, 1142, 1143, 1146, 1267, 1305, 1690];
+
+impl ReadError {
+    /// For the state and the status. A function in a condition may fail with a message that quotes a hidden value.
+    pub fn without_row_values(&self) -> String {
+        match self {
+            Self::Source(MysqlError::Server { code, .. }) if !QUOTE_NO_ROW.contains(code) => format!(
+                "the server answered with error {code}, and a SELECT with the same condition shows why"
+            ),
+            other => other.to_string(),
+        }
+    }
+}
+
 /// A read stops at the row that reaches either limit.
 #[derive(Clone, Copy)]
 pub struct Limit {

@@ -311,7 +311,11 @@ impl<'a> Copier<'a> {
         let mut found = match reply.found {
             Ok(found) => found,
             Err(error) => {
-                self.fail(job, error.to_string(), state)?;
+                let cause = match job.condition(&state.progress.backfill) {
+                    Some(_) => error.without_row_values(),
+                    None => error.to_string(),
+                };
+                self.fail(job, cause, state)?;
                 return Ok(Vec::new());
             }
         };

@@ -111,9 +111,9 @@ impl Rehearsal {
                 trial.lose(ddl, why, position);
             }
         }
-        if let Some((trial, after)) = self.trials.get_mut(&name).zip(target.after.as_ref()) {
+        if let Some(trial) = self.trials.get_mut(&name) {
             trial.is_overwritten |= trial.has_rows && origin.as_ref() != Some(&name);
-            if trial.is_overwritten && after.columns == trial.table.columns {
+            if target.after.as_ref().is_some_and(|it| trial.may_copy(it)) {
                 trial.doubt.get_or_insert(format!(
                     "the statement at {position} gives the table just these columns, so the file may be from after it"
                 ));
@@ -139,6 +139,13 @@ impl Rehearsal {
                 ));
             }
         }
+        // The definition that replaced it may come from before the start, as a shadow table's does.
+        for (name, trial) in &mut self.trials {
+            if live.known(name).is_some_and(|today| trial.may_copy(&today)) {
+                let why = "the table was replaced later, and the file has today's columns";
+                trial.doubt.get_or_insert(why.into());
+            }
+        }
     }
 }
 
@@ -151,6 +158,11 @@ impl Trial {
             doubt: None,
             is_overwritten: false,
         }
+    }
+
+    /// Whether the file may show this later definition, in place of the one that the rows were logged under.
+    fn may_copy(&self, later: &Table) -> bool {
+        self.is_overwritten && difference(&self.table, later).is_none()
     }
 
     /// For a statement after which the definition is unknown.

@@ -196,6 +196,7 @@ fn a_file_that_disagrees_is_refused(server: &Server) {
 fn todays_dump_is_never_believed(server: &Server) {
     for change in [
         "ALTER TABLE t MODIFY b INT UNSIGNED AFTER id",
+        "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (b)",
         "CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho MODIFY size ENUM('m', 's');
          RENAME TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del",
         &format!("DROP TABLE t; {}", TABLE.replace("note", "memo")),
@@ -206,6 +207,18 @@ fn todays_dump_is_never_believed(server: &Server) {
         past.dump();
         past.assert_refused(&["may be wrong for past.t", "--schema-trusted"]);
     }
+    // The start is in the middle of an online schema change.
+    let past = Past::new(server);
+    past.write("CREATE TABLE _t_gho LIKE t; ALTER TABLE _t_gho MODIFY size ENUM('m', 's')");
+    shop::purge(server);
+    let start = server.position();
+    let past = Past { start, ..past };
+    past.write(&format!(
+        "{FIRST_ROW}; RENAME TABLE t TO _t_del, _t_gho TO t; DROP TABLE _t_del"
+    ));
+    past.dump();
+    past.assert_refused(&["may be wrong for past.t", "--schema-trusted"]);
+
     let past = Past::new(server);
     past.write(&format!(
         "{FIRST_ROW}; ALTER TABLE t MODIFY b INT UNSIGNED COMMENT 'new'"

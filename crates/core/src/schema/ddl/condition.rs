@@ -126,6 +126,10 @@ fn tokens(text: &str) -> Result<Vec<(Token<'_>, usize)>, ConditionError> {
         match token.kind {
             Kind::End => return Ok(tokens),
             Kind::Unclosed => return Err(ConditionError::Unclosed),
+            // After a dot, the server reads `b'..'` as a name and a string, in which a backslash moves the closing quote.
+            Kind::Hex | Kind::Bits if !token.raw.iter().all(u8::is_ascii_hexdigit) => {
+                return Err(ConditionError::Unclosed);
+            }
             Kind::Symbol(symbol) if !b"()<>=!+-*/%&|^~,.".contains(&symbol) => {
                 return Err(ConditionError::Symbol(symbol.into()));
             }
@@ -228,7 +232,8 @@ mod tests {
             (r"a = '\'", Unclosed),
             (r"a = '\\') OR ('' = ''", Unbalanced),
             (r"`a\`) OR (`b`", Unbalanced),
-            (r"x'\') OR ('' = ''", Unbalanced),
+            (r"x'\') OR ('' = ''", Unclosed),
+            ("POINT(t.b'\\'', SLEEP(9) #'\n) IS NULL", Unclosed),
             ("a -- b", Comment),
             ("a\x0b# b", Comment),
             ("a /*!50000 OR SLEEP(1) */", Comment),

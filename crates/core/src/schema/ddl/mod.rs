@@ -65,11 +65,14 @@ impl Ddl {
         self.facts
     }
 
-    /// Whether it is an ALTER TABLE whose result does not show how a column was before.
+    /// Whether it is an ALTER TABLE whose result does not show how a column or the primary key was before.
     pub fn overwrites_columns(&self) -> bool {
         let overwrites = |clause: &Clause| match clause {
             Clause::Column(change) => change.old_name.is_some(),
             Clause::EditColumn { edit, .. } => matches!(edit, Edit::Rename(_)),
+            Clause::DropIndex { name, .. } | Clause::DropConstraint { name, .. } => {
+                name.eq_ignore_ascii_case("PRIMARY")
+            }
             other => matches!(other, Clause::DropColumn { .. } | Clause::ConvertTo(_)),
         };
         matches!(&*self.action, Action::AlterTable(alter) if alter.clauses.iter().flatten().any(overwrites))
