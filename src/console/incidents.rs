@@ -16,6 +16,10 @@ pub fn error(error: &LastError, commands: &Commands) -> Notice {
 
 pub fn gap(gap: &Gap, commands: &Commands) -> Notice {
     let action = match &gap.command {
+        Some(command) if command.starts_with("towpath position") => commands.with_settings(
+            "Stop the pipeline first. This moves it back, so it sends everything from there again.",
+            command,
+        ),
         Some(command) => commands.with_settings(
             "Send this range to the destination that missed it.",
             command,
