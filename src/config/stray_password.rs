@@ -2,6 +2,7 @@
 
 use toml::Value;
 
+use super::file_advice::plain_key;
 use super::error::{ConfigError, Result};
 use super::keys;
 use super::setting::{Key, Kind};
@@ -46,7 +47,7 @@ pub fn refuse_in_section(origin: &str, value: &Value) -> Result<()> {
             .iter()
             .try_for_each(|it| refuse_in_section(origin, it)),
         Value::Table(table) => (table.iter())
-            .filter(|(key, _)| !["where", "mask_columns"].contains(&key.as_str()))
+            .filter(|(key, _)| !["where", "mask_columns"].contains(&&*plain_key(key)))
             .try_for_each(|(key, it)| refuse_in_section(&format!("{key} under {origin}"), it)),
         _ => Ok(()),
     }

@@ -91,13 +91,19 @@ impl FromStr for SourceUrl {
         const SHAPE: &str = "write mysql://USER[:PASSWORD]@HOST[:PORT]";
         const NO_USER: &str = "the URL names no user; write mysql://USER[:PASSWORD]@HOST[:PORT]";
         let rest = strip_mysql_scheme(text).ok_or(SHAPE)?;
-        if rest.contains("mysql://") {
+        // A password may hold anything, also what looks like a URL or like JDBC's options.
+        let after_login = rest.split_once('@').map_or(rest, |(_, after)| after);
+        let starts_with_host = |text: &str| {
+            let host = text.split_once('/').map_or(text, |(host, _)| host);
+            !text.contains('@') && (!rest.contains('@') || host.parse::<Address>().is_ok())
+        };
+        if after_login.contains("mysql://") {
             return Err(
                 "this is several URLs; give each server by itself, with --merge or --standby",
             );
         }
         let (account, address) = match rest.split_once('?') {
-            Some((address, options)) if !address.contains('@') && has_user(options) => {
+            Some((address, options)) if starts_with_host(address) && has_user(options) => {
                 (account_in(options)?, address)
             }
             _ => {
@@ -200,6 +206,14 @@ mod tests {
         ] {
             let why = text.parse::<SourceUrl>().unwrap_err();
             assert!(why.contains(cause), "{text}: {why}");
+        }
+    }
+
+    #[test]
+    fn a_password_may_look_like_options_or_a_url() {
+        for password in ["pw?user=x", "mysql://x"] {
+            let url: SourceUrl = format!("mysql://u:{password}@db").parse().unwrap();
+            assert_eq!(url.password, Some(Secret(password.into())));
         }
     }
 
