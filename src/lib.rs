@@ -27,6 +27,7 @@ mod schema_registry;
 mod secret_command;
 mod server;
 mod settings;
+mod shell;
 mod shutdown;
 #[cfg(test)]
 mod simulation;
@@ -39,6 +40,7 @@ mod text_file;
 mod text_table;
 mod threads;
 mod tools;
+mod wording;
 mod zookeeper;
 
 pub use cli::main;

@@ -62,7 +62,7 @@ impl<'a> TableFinder<'a> {
 
     /// In name order.
     pub fn followed(&self) -> Vec<TableName> {
-        let names = self.catalog.names().map(|it| TableName::new(it.0, it.1));
+        let names = self.catalog.table_names();
         let mut followed = Vec::from_iter(names.filter(|name| self.filter.follows(name)));
         followed.sort_unstable();
         followed

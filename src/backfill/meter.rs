@@ -6,8 +6,8 @@ use std::time::Instant;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
-use crate::preflight::shell_word;
 use crate::progress::{self, Unit};
+use crate::shell::shell_operands;
 use crate::state::{Backfill, FailedCopy, TableCopy};
 use towpath_core::model::TableName;
 
@@ -72,7 +72,7 @@ fn expected_rows(copy: &TableCopy) -> u64 {
 
 /// For the log and for `status`.
 pub fn describe_failure(FailedCopy { table, cause }: &FailedCopy) -> String {
-    let word = shell_word(&table.to_string());
+    let word = shell_operands(&[table]);
     format!(
         "the copy of {table} with --where was given up, and the stream goes on ({cause}); correct the condition and ask \
          again, or remove this warning with `towpath backfill --cancel {word}`"

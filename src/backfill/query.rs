@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use towpath_core::binlog::{DecodeError, Result, text_charset};
 use towpath_core::copied::PackedRow;
-use towpath_core::model::sql::{hex_literal, quote_name, quote_table};
+use towpath_core::model::sql::{hex_literal, quote_name, quote_table, utf8_literal};
 use towpath_core::model::{
     Column, ColumnKind, Date, Index, IndexKind, ServerVersion, Table, TableName, Time, Value,
 };
@@ -302,10 +302,10 @@ fn literal(column: &Column, value: &Value<'_>) -> Result<String> {
             format!("'{}.{:06}'", whole.strftime("%F %T"), at.micros)
         }
         (Value::Text(text), Some((charset, collation))) => {
-            let text = hex_literal(text.as_bytes());
-            format!("CONVERT(_utf8mb4 {text} USING {charset}) COLLATE {collation}")
+            let text = utf8_literal(text);
+            format!("CONVERT({text} USING {charset}) COLLATE {collation}")
         }
-        (Value::Text(address), None) => format!("_utf8mb4 {}", hex_literal(address.as_bytes())),
+        (Value::Text(address), None) => utf8_literal(address),
         (Value::Bytes(stored), Some((charset, collation))) => {
             format!("_{charset} {} COLLATE {collation}", hex_literal(stored))
         }

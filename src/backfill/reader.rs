@@ -49,9 +49,11 @@ impl ReadError {
     /// For the state and the status. A function in a condition may fail with a message that quotes a hidden value.
     pub fn without_row_values(&self) -> String {
         match self {
-            Self::Source(MysqlError::Server { code, .. }) if !QUOTE_NO_ROW.contains(code) => format!(
-                "the server answered with error {code}, and a SELECT with the same condition shows why"
-            ),
+            Self::Source(MysqlError::Server { code, .. }) if !QUOTE_NO_ROW.contains(code) => {
+                format!(
+                    "the server answered with error {code}, and a SELECT with the same condition shows why"
+                )
+            }
             other => other.to_string(),
         }
     }

@@ -7,8 +7,8 @@ use super::finder::{self, TableFinder, may_be_pattern};
 use super::query::{condition_trials, row_key};
 use super::reader::TableReader;
 use crate::mysql::{Address, MysqlError};
-use crate::preflight::shell_word;
 use crate::settings::Settings;
+use crate::shell::shell_operands;
 use crate::sink::Capabilities;
 use crate::state::{Backfill, Checkpoint};
 use towpath_core::model::TableName;
@@ -304,7 +304,7 @@ impl Member<'_> {
         if backfill.is_requested(table) && !is_same {
             return Err(format!(
                 "another copy of {label} is not finished; wait for it, or run `towpath backfill --cancel {}` first",
-                shell_word(&label)
+                shell_operands(&[&label])
             ));
         }
         let known = self.state.catalog.known(table);

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use crate::preflight::{listed, shell_word};
+use crate::shell::shell_operands;
 use crate::state::{Backfill, FilterPatterns, Uncopied};
+use crate::wording::listed;
 use towpath_core::model::shadow::{Role, Shadow};
 use towpath_core::model::{Statement, StatementKind, TableName, Target};
 use towpath_core::route::Filter;
@@ -25,9 +26,7 @@ pub fn follow_filter(backfill: &mut Backfill, filter: &Filter, catalog: &Catalog
     if let Some(earlier) = earlier {
         let earlier = filter.with_patterns(&earlier.include, &earlier.exclude);
         let was_followed = |name: &TableName| earlier.as_ref().is_ok_and(|it| it.follows(name));
-        let names = catalog
-            .names()
-            .map(|(database, table)| TableName::new(database, table));
+        let names = catalog.table_names();
         add(
             backfill,
             names
@@ -100,7 +99,7 @@ fn forget_gone(backfill: &mut Backfill, filter: &Filter, catalog: &Catalog) {
 fn add(backfill: &mut Backfill, mut names: Vec<TableName>) {
     names.retain(|it| !backfill.is_incomplete(it) && !backfill.uncopied.tables.contains(it));
     for some in names.chunks(MAX_LISTED) {
-        tracing::warn!("{}", describe(&listed(some), &arguments(some)));
+        tracing::warn!("{}", describe(&listed(some), &shell_operands(some)));
     }
     let uncopied = Arc::make_mut(&mut backfill.uncopied);
     uncopied.tables.extend(names);
@@ -113,7 +112,7 @@ pub fn warning(uncopied: &Uncopied) -> Option<String> {
     let tables = &uncopied.tables;
     match uncopied.has_more {
         true => Some(describe(&format!("over {MAX_LISTED} tables"), "--all")),
-        false => (!tables.is_empty()).then(|| describe(&listed(tables), &arguments(tables))),
+        false => (!tables.is_empty()).then(|| describe(&listed(tables), &shell_operands(tables))),
     }
 }
 
@@ -122,17 +121,6 @@ fn describe(tables: &str, arguments: &str) -> String {
         "{tables} became followed after the backfill began, so earlier rows have not been sent; to copy them, run \
          `towpath backfill {arguments}` with this pipeline's settings"
     )
-}
-
-fn arguments(tables: &[TableName]) -> String {
-    let mut words: Vec<_> = tables
-        .iter()
-        .map(|it| shell_word(&it.to_string()))
-        .collect();
-    if tables.iter().any(|it| it.database.starts_with('-')) {
-        words.insert(0, "--".into());
-    }
-    words.join(" ")
 }
 
 #[cfg(test)]

@@ -7,9 +7,9 @@ use super::{Result, block_on, fault, print, usage};
 use crate::backfill::{BackfillCommand, Matched};
 use crate::config::{self, keys};
 use crate::escape::escape;
-use crate::preflight::{counted, listed};
 use crate::server::control::{self, CHANGE_TIMEOUT, ControlError, Request};
 use crate::supervisor;
+use crate::wording::{counted, listed};
 use towpath_core::schema::SqlCondition;
 
 const EXAMPLES: &str = "Examples:

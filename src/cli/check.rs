@@ -8,9 +8,10 @@ use super::{Result, block_on, fault, print, print_json, unused_flags};
 use crate::config::{self, keys};
 use crate::error_code::ErrorCode;
 use crate::escape;
-use crate::preflight::{Finding, Report, Verdict, counted};
+use crate::preflight::{Finding, Report, Verdict};
 use crate::state::StateDirectory;
 use crate::tools::check;
+use crate::wording::counted;
 
 const EXAMPLES: &str = "Give it the settings that you will give to run. It writes no data, and is safe beside a running pipeline.
 

@@ -2,8 +2,8 @@
 
 use toml::Value;
 
-use super::file_advice::plain_key;
 use super::error::{ConfigError, Result};
+use super::file_advice::plain_key;
 use super::keys;
 use super::setting::{Key, Kind};
 

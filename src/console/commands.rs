@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::monitor::Setup;
-use crate::preflight::shell_word;
+use crate::shell::{shell_operands, shell_word};
 
 #[derive(Serialize)]
 pub struct Action {
@@ -24,7 +24,7 @@ impl Commands {
     pub fn new(name: &str, setup: &Setup) -> Self {
         let settings = match &setup.config_file {
             Some(file) => format!("--config {}", path_word(file)),
-            None => format!("--name {}", word(name)),
+            None => format!("--name {}", shell_word(name)),
         };
         Self {
             // The file may name another state directory than a flag did, or a relative one.
@@ -40,10 +40,7 @@ impl Commands {
     /// For a command that only talks to the running process. `start` is already quoted, and `operands` are not.
     pub fn control(&self, purpose: &str, start: &str, operands: &[&str]) -> Action {
         let mut words = vec![start.into(), self.flags.clone()];
-        if operands.iter().any(|it| it.starts_with('-')) {
-            words.push("--".into());
-        }
-        words.extend(operands.iter().map(|it| word(it)));
+        words.extend((!operands.is_empty()).then(|| shell_operands(operands)));
         Action {
             purpose: purpose.into(),
             command: words.join(" "),
@@ -89,24 +86,7 @@ pub fn list_dead_letters(directory: &Path) -> Action {
 }
 
 fn path_word(path: &Path) -> String {
-    word(&path.to_string_lossy())
-}
-
-/// A terminal acts on a pasted control character even inside quotes, and a mark of direction reorders what the reader
-/// sees. So both are written as escapes, which bash and zsh understand.
-fn word(text: &str) -> String {
-    let is_unseen = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_unseen) {
-        return shell_word(text);
-    }
-    let byte = |byte: u8| match byte {
-        b' '..=b'~' if !br"\'!".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("\\x{byte:02x}"),
-    };
-    format!("$'{}'", String::from_iter(text.bytes().map(byte)))
+    shell_word(&path.to_string_lossy())
 }
 
 #[cfg(test)]

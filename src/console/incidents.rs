@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::commands::{Commands, list_dead_letters};
 use super::notice::{Notice, Severity};
-use crate::preflight::counted;
 use crate::state::fault::LastError;
 use crate::state::{Gap, Skip};
+use crate::wording::counted;
 use towpath_core::model::{Position, SourcePosition};
 
 pub fn error(error: &LastError, commands: &Commands) -> Notice {

@@ -7,7 +7,7 @@ use super::notice::{Notice, Severity};
 use super::problems;
 use super::recorder::Track;
 use crate::monitor::{Live, Purge, Side, State, Status};
-use crate::preflight::counted;
+use crate::wording::counted;
 
 /// A merge can have a problem for each of its sources.
 const MAX_TITLES: usize = 3;

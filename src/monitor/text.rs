@@ -11,8 +11,8 @@ use super::tables::TableStats;
 use super::warnings::{FileState, Purge};
 use super::{State, Status};
 use crate::backfill::BackfillStatus;
-use crate::preflight::listed;
 use crate::text_table;
+use crate::wording::listed;
 use towpath_core::model::SourcePosition;
 
 /// The text shows this many rows of each list. The JSON shows all.

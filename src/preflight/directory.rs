@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 
-use super::{Report, shell_word};
+use super::Report;
 use crate::error_code::ErrorCode;
+use crate::shell::shell_word;
 
 pub fn check_writable(setting: &'static str, path: &Path, report: &mut Report) {
     let shown = path.display();

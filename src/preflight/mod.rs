@@ -7,4 +7,4 @@ mod report;
 
 pub use context::{Preflight, Saved};
 pub use directory::check_writable;
-pub use report::{Finding, Report, Verdict, counted, listed, shell_word};
+pub use report::{Finding, Report, Verdict};

@@ -6,8 +6,6 @@ use serde::Serialize;
 
 use crate::error_code::{Coded, ErrorCode};
 
-/// A list of names or statements is cut after this many.
-const MAX_NAMES: usize = 10;
 const MAX_FIX_LINES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -181,32 +179,6 @@ fn split_remedy(text: &str) -> (&str, Option<&str>) {
     }
 }
 
-/// `a, b and 7 more`.
-pub fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
-    let mut names = names.into_iter();
-    let first: Vec<_> = (names.by_ref().take(MAX_NAMES))
-        .map(|name| name.to_string())
-        .collect();
-    match names.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
-}
-
-/// `1 table`, `2 tables`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Quotes the text for a POSIX shell, if it needs that.
-pub fn shell_word(text: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-:,/=@".contains(c);
-    if !text.is_empty() && text.chars().all(is_plain) {
-        return text.into();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -218,16 +190,5 @@ mod tests {
             ("refused (error 1: a; b)", Some("do this; then that"))
         );
         assert_eq!(split_remedy("timed out"), ("timed out", None));
-    }
-
-    #[test]
-    fn names_stay_one_word_in_a_shell() {
-        assert_eq!(shell_word("User:cdc"), "User:cdc");
-        assert_eq!(shell_word("a'; $(b)"), r"'a'\''; $(b)'");
-    }
-
-    #[test]
-    fn long_lists_are_cut() {
-        assert!(listed(0..12).ends_with("8, 9 and 2 more"));
     }
 }

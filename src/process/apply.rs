@@ -12,9 +12,9 @@ use super::plan::{Action, Plan, Step};
 use super::report::{Outcome, Report};
 use crate::monitor::Setup;
 use crate::monitor::State;
-use crate::preflight::listed;
 use crate::settings::Settings;
 use crate::supervisor::Order;
+use crate::wording::listed;
 
 const POLL: Duration = Duration::from_millis(10);
 /// For the removed pipelines to stop, and again for the others to take their new settings.

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::member::Member;
 use crate::config::{self, Definition, Item, Key, keys};
-use crate::preflight::listed;
 use crate::state::{Checkpoint, Progress};
+use crate::wording::listed;
 use towpath_core::model::TableName;
 use towpath_core::route::Filter;
 
@@ -70,8 +70,7 @@ fn only_followed_by(one: &Filter, other: &Filter, saved: &Checkpoint) -> Option<
     let names = saved
         .catalog
         .of_each_source()
-        .flat_map(|(_, it)| it.names());
-    let names = names.map(|(database, table)| TableName::new(database, table));
+        .flat_map(|(_, it)| it.table_names());
     let found = BTreeSet::from_iter(names.filter(|it| one.follows(it) && !other.follows(it)));
     (!found.is_empty()).then(|| listed(found))
 }

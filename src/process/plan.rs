@@ -8,8 +8,8 @@ use super::notes;
 use super::report::Refusal;
 use crate::config::{self, ConfigError, Definition, Item, Key, Values, keys};
 use crate::error_code::ErrorCode;
-use crate::preflight::listed;
 use crate::sink::Delivery;
+use crate::wording::listed;
 
 /// The stream reads these while it runs.
 const THROTTLE: [&Key; 2] = [&keys::BACKFILL_RATE.key, &keys::BACKFILL_BUSY_THREADS.key];

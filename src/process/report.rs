@@ -8,7 +8,7 @@ use crate::config::{ConfigError, Definition};
 use crate::error_code::{CodedError, ErrorCode};
 use crate::logging::log_error;
 use crate::monitor::LastReload;
-use crate::preflight::counted;
+use crate::wording::counted;
 
 /// Why nothing is changed.
 pub enum Refusal {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::http::{Answer, Http};
-use crate::preflight::{listed, shell_word};
+use crate::shell::shell_word;
+use crate::wording::listed;
 use towpath_core::format::RegistryError::{self, Rejected, Unusable};
 use towpath_core::format::debezium::breaking_changes;
 use towpath_core::format::{SchemaRegistry, SubjectSchema};

@@ -6,9 +6,10 @@ use jiff::Timestamp;
 
 use crate::backend::Backend;
 use crate::error_code::ErrorCode;
-use crate::preflight::{counted, shell_word};
 use crate::settings::Settings;
+use crate::shell::shell_word;
 use crate::state::{Departure, DestinationId, Gap, MergedSource, Progress};
+use crate::wording::counted;
 
 const MAX_DEPARTURES: usize = 16;
 

@@ -29,7 +29,7 @@ use super::split::Splitter;
 use super::window::Window;
 use crate::error_code::{Coded, ErrorCode};
 use crate::mysql::MysqlError;
-use crate::preflight::shell_word;
+use crate::shell::shell_operands;
 use crate::state::{Checkpoint, FailedCopy};
 use pool::{Pool, Read};
 use towpath_core::format::Output;
@@ -42,7 +42,7 @@ pub enum CopyError {
     #[error(
         "cannot copy {table}: {cause}. Fix that and start again, exclude the table with --exclude, or cancel the \
          copy with `towpath backfill --cancel {}`",
-        shell_word(&table.to_string())
+        shell_operands(&[table])
     )]
     Table { table: TableName, cause: String },
     #[error("cannot use the repair request {}: {cause}; remove it, and run `towpath verify --repair` again", path.display())]

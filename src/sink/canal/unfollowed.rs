@@ -9,7 +9,7 @@ use towpath_core::route::Filter;
 use towpath_core::schema::Catalog;
 
 use super::filter::ClientFilter;
-use crate::preflight::counted;
+use crate::wording::counted;
 
 /// The tables that only `include` leaves out. `exclude` is like Canal's deny list, which no client overrides.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Unfollowed {
             .with_patterns(&[], &filter.patterns().1)
             .unwrap_or_default();
         let names = catalog.of_each_source().flat_map(|(_, catalog)| {
-            let names = (catalog.names()).map(|(database, table)| TableName::new(database, table));
+            let names = catalog.table_names();
             names.filter(|name| catalog.is_known(name))
         });
         let left_out = names.filter(|name| unlimited.follows(name) && !filter.follows(name));

@@ -7,10 +7,10 @@ use super::fingerprint::fingerprint;
 use super::link::Link;
 use super::objects::{drop_tables, ensure_database, has_database, missing_table, with_collation};
 use super::script::{Mode, Script};
-use super::settings::{SystemZone, literal};
+use super::settings::SystemZone;
 use super::state::{PendingDdl, State};
 use super::{Result, TargetError, TargetSettings, table};
-use towpath_core::model::sql::{quote_name, quote_table};
+use towpath_core::model::sql::{quote_name, quote_table, utf8_literal};
 use towpath_core::model::{Statement, StatementKind, TableName, Verbatim, same_name};
 use towpath_core::schema::{Catalog, Rewritten};
 
@@ -236,7 +236,7 @@ impl Ddl<'_> {
     fn drop_database(&self, link: &mut Link, database: &str) -> Result<()> {
         let sql = format!(
             "SELECT table_name FROM information_schema.tables WHERE table_schema = {}",
-            literal(database)
+            utf8_literal(database)
         );
         let names = link.texts(&sql)?.concat();
         let tables = names.iter().map(|table| TableName::new(database, table));

@@ -1,10 +1,10 @@
 //! Creates and drops databases and tables on the target, with SQL that we generate.
 
 use super::link::Link;
-use super::settings::{literal, portable_name};
+use super::settings::portable_name;
 use super::{Result, TargetError, table};
 use crate::sink::CopyStart;
-use towpath_core::model::sql::{quote_name, quote_table};
+use towpath_core::model::sql::{quote_name, quote_table, utf8_literal};
 use towpath_core::model::{Charset, Collation, Column, ColumnDefault, Table, TableName};
 use towpath_core::schema::{Catalog, rewrite_show_create};
 
@@ -28,7 +28,7 @@ pub fn drop_tables(link: &mut Link, tables: impl Iterator<Item = TableName>) -> 
 pub fn has_database(link: &mut Link, database: &str) -> Result<bool> {
     let sql = format!(
         "SELECT 1 FROM information_schema.schemata WHERE schema_name = {}",
-        literal(database)
+        utf8_literal(database)
     );
     Ok(!link.query(&sql)?.is_empty())
 }

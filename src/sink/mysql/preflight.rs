@@ -7,10 +7,11 @@ use super::probe::{TargetProbe, probe};
 use super::{TargetSettings, guard};
 use crate::error_code::{Coded, CodedError, ErrorCode};
 use crate::mysql::{Account, Address, Connection, MysqlError, Server};
-use crate::preflight::{Preflight, Report, Verdict, counted, listed, login};
+use crate::preflight::{Preflight, Report, Verdict, login};
 use crate::settings::Settings;
 use crate::source::position::Start;
 use crate::threads::unblock;
+use crate::wording::{counted, listed};
 use towpath_core::model::sql::quote_name;
 use towpath_core::model::{Table, TableName};
 

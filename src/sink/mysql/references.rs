@@ -9,8 +9,8 @@ use foldhash::HashMap;
 
 use super::Result;
 use super::link::Link;
-use super::settings::literal;
 use towpath_core::model::TableName;
+use towpath_core::model::sql::utf8_literal;
 
 /// Beyond this many tables, one query for all is quicker.
 const MAX_OUTDATED: usize = 1000;
@@ -70,7 +70,7 @@ impl References {
         let (mut old, mut new) = (BTreeSet::new(), BTreeSet::new());
         for name in &self.outdated {
             old.extend(self.of(name).filter(|it| it.child == *name).cloned());
-            let (database, table) = (literal(&name.database), literal(&name.table));
+            let (database, table) = (utf8_literal(&name.database), utf8_literal(&name.table));
             let condition = format!("table_schema = {database} AND table_name = {table}");
             new.extend(read(link, &condition)?);
         }

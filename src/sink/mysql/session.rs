@@ -5,10 +5,10 @@ use jiff::tz::TimeZone;
 use super::ddl::Ddl;
 use super::link::Link;
 use super::script::clock_literal;
-use super::settings::{literal, portable_name};
+use super::settings::portable_name;
 use super::{Result, TargetError};
 use crate::error_code::ErrorCode;
-use towpath_core::model::sql::quote_name;
+use towpath_core::model::sql::{quote_name, utf8_literal};
 use towpath_core::model::{Charset, Column, ColumnKind, ServerVersion, Table, Target};
 use towpath_core::schema::charset::{collation_by_id, default_collation};
 
@@ -48,13 +48,16 @@ impl Ddl<'_> {
             let Some(collation) = collation else { continue };
             let (charset, collation) = (collation.charset.name(), portable_name(&collation));
             // A target of another flavor or version may lack the collation.
-            if !link.attempt(&format!("SET collation_{name} = {}", literal(&collation)))? {
+            if !link.attempt(&format!(
+                "SET collation_{name} = {}",
+                utf8_literal(&collation)
+            ))? {
                 link.attempt(&format!("SET character_set_{name} = '{charset}'"))?;
             }
         }
         let utf8mb4 = collation(session.default_utf8mb4_collation)
             .unwrap_or_else(|| default_collation(Charset::Utf8mb4, verbatim.version));
-        let utf8mb4 = literal(&utf8mb4.name);
+        let utf8mb4 = utf8_literal(&utf8mb4.name);
         link.attempt(&format!("SET default_collation_for_utf8mb4 = {utf8mb4}"))?;
         if let Some(explicit) = rewritten.explicit_defaults_for_timestamp.map(u8::from) {
             link.attempt(&format!("SET explicit_defaults_for_timestamp = {explicit}"))?;
@@ -83,7 +86,9 @@ impl Ddl<'_> {
         let (offset, is_fixed_offset) = match (zone, self.system_zone) {
             (None, _) => return Ok(()),
             (Some("SYSTEM"), Some(system)) => (system.offset, system.is_utc),
-            (Some(name), _) if link.attempt(&format!("SET time_zone = {}", literal(name)))? => {
+            (Some(name), _)
+                if link.attempt(&format!("SET time_zone = {}", utf8_literal(name)))? =>
+            {
                 return Ok(());
             }
             // The target has no time zone tables.

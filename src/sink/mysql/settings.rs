@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{Result, TargetError};
 use crate::mysql::{Address, Credentials};
-use towpath_core::model::sql::hex_literal;
 use towpath_core::model::{Collation, TableName};
 use towpath_core::route::{Filter, LogicalTables};
 
@@ -96,9 +95,4 @@ impl SystemZones {
 /// The collation's name as every server version knows it.
 pub(super) fn portable_name(collation: &Collation) -> String {
     collation.name.replace("utf8mb3_", "utf8_")
-}
-
-/// Returns a string literal that means the same in every `sql_mode` and character set.
-pub(super) fn literal(text: &str) -> String {
-    format!("_utf8mb4 {}", hex_literal(text.as_bytes()))
 }

@@ -8,7 +8,6 @@ use sha2::{Digest, Sha256};
 
 use super::link::Link;
 use super::script::{Expect, Mode, Script};
-use super::settings::literal;
 use super::{Result, TargetError, TargetSettings};
 use crate::error_code::ErrorCode;
 use crate::mysql::{Connection, MysqlError, Parameter, Row};
@@ -16,7 +15,7 @@ use crate::state::Checkpoint;
 use crate::state::encoding::FormatError;
 use crate::state::records::{CHECKPOINT_KEY, Contents, Loader};
 use towpath_core::model::TableName;
-use towpath_core::model::sql::{hex_digits, quote_name, quote_table};
+use towpath_core::model::sql::{hex_digits, quote_name, quote_table, utf8_literal};
 
 /// Of the table's rows. The checkpoint among them has a version of its own.
 const VERSION: u64 = 1;
@@ -101,7 +100,7 @@ impl Items {
 }
 
 fn select_items(table: &TableName, pipeline: &str) -> String {
-    let (table, pipeline) = (quote_table(table), literal(pipeline));
+    let (table, pipeline) = (quote_table(table), utf8_literal(pipeline));
     format!("SELECT item, value FROM {table} WHERE pipeline = {pipeline}")
 }
 

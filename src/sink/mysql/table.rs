@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::link::Link;
 use super::references::{self, References};
-use super::settings::literal;
 use super::{Result, TargetError, fit};
-use towpath_core::model::sql::{quote_name, quote_table};
+use towpath_core::model::sql::{quote_name, quote_table, utf8_literal};
 use towpath_core::model::{Collation, Column, ColumnKind, Table, TableName, Versioning, same_name};
 use towpath_core::schema::TableFacts;
 use towpath_core::schema::charset::collation_by_name;
@@ -68,8 +67,8 @@ pub fn find(link: &mut Link, name: &TableName) -> Result<Option<bool>> {
     let found = link.texts(&format!(
         "SELECT e.transactions FROM information_schema.tables t LEFT JOIN information_schema.engines e \
          ON e.engine = t.engine WHERE t.table_schema = {} AND t.table_name = {}",
-        literal(&name.database),
-        literal(&name.table)
+        utf8_literal(&name.database),
+        utf8_literal(&name.table)
     ))?;
     Ok(found.first().map(|row| cell(row, 0) == "YES"))
 }
@@ -170,8 +169,8 @@ impl TargetTable {
 fn has_triggers(link: &mut Link, name: &TableName) -> Result<bool> {
     let trigger = link.value(&format!(
         "SELECT trigger_name FROM information_schema.triggers WHERE event_object_schema = {} AND event_object_table = {}",
-        literal(&name.database),
-        literal(&name.table)
+        utf8_literal(&name.database),
+        utf8_literal(&name.table)
     ))?;
     if trigger.is_empty() || link.settings.fires_triggers {
         return Ok(!trigger.is_empty());
@@ -195,8 +194,8 @@ fn warn_of_time_zone_columns(link: &mut Link, source: &Table, name: &TableName) 
     let stored = link.texts(&format!(
         "SELECT column_name, generation_expression FROM information_schema.columns \
          WHERE table_schema = {} AND table_name = {} AND extra LIKE 'STORED%'",
-        literal(&name.database),
-        literal(&name.table)
+        utf8_literal(&name.database),
+        utf8_literal(&name.table)
     ))?;
     for row in &stored {
         if timestamps().any(|it| cell(row, 1).contains(&quote_name(&it.name))) {

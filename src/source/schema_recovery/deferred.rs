@@ -125,18 +125,14 @@ async fn searched(
     Ok(live.starting_catalog())
 }
 
-fn table_names(catalog: &Catalog) -> impl Iterator<Item = TableName> {
-    catalog.names().map(|(it, table)| TableName::new(it, table))
-}
-
 /// The folded names of those that have a followed table.
 fn followed_databases(catalog: &Catalog, filter: &Filter) -> BTreeSet<String> {
-    let followed = table_names(catalog).filter(|name| filter.follows(name));
+    let followed = catalog.table_names().filter(|name| filter.follows(name));
     followed.map(|name| catalog.fold(&name).database).collect()
 }
 
 fn known_tables(catalog: &Catalog, is_wanted: impl Fn(&TableName) -> bool) -> Vec<TableName> {
-    let wanted = table_names(catalog).filter(is_wanted);
+    let wanted = catalog.table_names().filter(is_wanted);
     wanted.filter(|name| catalog.is_known(name)).collect()
 }
 

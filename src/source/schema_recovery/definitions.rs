@@ -226,8 +226,7 @@ pub(super) fn parse_map(
 }
 
 fn adopt_missing(catalog: &mut Catalog, logged: &Catalog) {
-    for (database, table) in logged.names() {
-        let name = TableName::new(database, table);
+    for name in logged.table_names() {
         if !catalog.is_known(&name)
             && let Some(table) = logged.known(&name)
         {

@@ -11,9 +11,9 @@ use super::ddl_history::DdlHistory;
 use super::definitions::parse_map;
 use super::live_catalog::LiveCatalog;
 use super::rehearsal::{Rehearsal, Trial, difference, misfit};
-use crate::preflight::listed;
 use crate::schema_dump::{Defaults, Dump};
 use crate::source::{Result, Source, SourceError};
+use crate::wording::listed;
 use towpath_core::model::{Cursor, Position, Table, TableName};
 use towpath_core::schema::Catalog;
 
@@ -210,7 +210,7 @@ async fn rehearse(
 /// The database of all followed tables that the log changes, or if it changes none, of all followed tables.
 fn only_database(live: &LiveCatalog, source: &Source<'_>) -> Option<String> {
     let (start, filter) = (live.starting_catalog(), &source.options.filter);
-    let names = start.names().map(|it| TableName::new(it.0, it.1));
+    let names = start.table_names();
     let followed = Vec::from_iter(names.filter(|name| filter.follows(name)));
     let has_changes = followed.iter().any(|name| live.is_touched(name));
     let wanted = (followed.into_iter()).filter(|name| !has_changes || live.is_touched(name));

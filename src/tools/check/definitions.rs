@@ -7,12 +7,13 @@ use tracing::Instrument;
 use super::source_info::SourceInfo;
 use crate::error_code::ErrorCode;
 use crate::logging::quiet_span;
-use crate::preflight::{Report, listed};
+use crate::preflight::Report;
 use crate::settings::Settings;
 use crate::source::position::Start;
 use crate::source::schema_recovery::StartingSchema;
 use crate::state::{Progress, Seed, StateDirectory};
 use crate::supervisor;
+use crate::wording::listed;
 use towpath_core::model::{Cursor, TableName};
 
 const SUBJECT: &str = "definitions";
@@ -96,7 +97,7 @@ fn saved_schema(
     let on_disk = name.map_or(Some(on_disk.clone()), |name| on_disk.of_source(name))?;
     let catalog = StateDirectory::peek_catalog(directory).ok()??;
     let catalog = catalog.of_source(name)?;
-    let mut names = catalog.names().map(|it| TableName::new(it.0, it.1));
+    let mut names = catalog.table_names();
     let lacks_one = names.any(|it| !catalog.is_known(&it) && settings.filter.follows(&it));
     (lacks_one && on_disk.cursor == saved.cursor).then(|| StartingSchema::Saved(catalog.clone()))
 }

@@ -186,5 +186,5 @@ fn in_words(period: Duration) -> String {
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
     let divides = |(size, _): &(usize, _)| seconds.is_multiple_of(*size);
     let (size, unit) = units.into_iter().find(divides).unwrap_or((1, "second"));
-    crate::preflight::counted(seconds / size, unit)
+    crate::wording::counted(seconds / size, unit)
 }

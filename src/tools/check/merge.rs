@@ -6,7 +6,8 @@ use super::source_info::{Result, SourceInfo};
 use crate::error::MergeError;
 use crate::error_code::ErrorCode;
 use crate::monitor::{ClockOffset, Warning};
-use crate::preflight::{Report, Verdict, listed};
+use crate::preflight::{Report, Verdict};
+use crate::wording::listed;
 use towpath_core::model::GtidSet;
 
 /// MySQL 8.0.1 is the first to log commit times in microseconds.

@@ -12,11 +12,12 @@ use crate::error::PipelineError;
 use crate::error_code::ErrorCode;
 use crate::logging::{quiet_span, quietly};
 use crate::mysql::Replica;
-use crate::preflight::{Preflight, Report, counted, listed, login};
+use crate::preflight::{Preflight, Report, login};
 use crate::settings::Settings;
 use crate::source::SourceError;
 use crate::state::{Progress, Seed};
 use crate::supervisor::{self, StartPreview};
+use crate::wording::{counted, listed};
 use towpath_core::model::Cursor;
 
 /// A server still lists a disconnected replica until a heartbeat to it fails.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::preflight::{Report, counted, listed};
+use crate::preflight::Report;
 use crate::threads::unblock;
+use crate::wording::{counted, listed};
 use towpath_core::format::{Output, RegistryError, SubjectSchema};
 use towpath_core::model::Table;
 

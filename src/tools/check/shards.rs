@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::tables::Tables;
 use crate::error_code::ErrorCode;
-use crate::preflight::{Report, counted, listed};
+use crate::preflight::Report;
+use crate::wording::{counted, listed};
 use towpath_core::format::Output;
 use towpath_core::model::shadow::Shadow;
 use towpath_core::model::{Column, Table, TableName};

@@ -8,8 +8,10 @@ use super::{grants, keys};
 use crate::error_code::Coded;
 use crate::error_code::ErrorCode;
 use crate::mysql::{LogFault, Server};
-use crate::preflight::{Report, Verdict, counted, listed, login, shell_word};
+use crate::preflight::{Report, Verdict, login};
 use crate::settings::Settings;
+use crate::shell::shell_word;
+use crate::wording::{counted, listed};
 use towpath_core::model::{Table, TableName};
 use towpath_core::route::{Concern, Filter, Warning};
 use towpath_core::schema::{Catalog, Lookup};
@@ -125,9 +127,7 @@ pub fn filters(settings: &Settings, sources: &[Tables], report: &mut Report) {
 }
 
 fn definitions(filter: &Filter, catalog: &Catalog, report: &mut Report) {
-    let names = catalog
-        .names()
-        .map(|(database, table)| TableName::new(database, table));
+    let names = catalog.table_names();
     for name in names.filter(|name| filter.follows(name)) {
         let Lookup::Unknown(why) = catalog.table(&name) else {
             continue;

@@ -4,10 +4,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use crate::error_code::{Coded, ErrorCode};
-use crate::preflight::{Preflight, counted, listed, shell_word};
+use crate::preflight::Preflight;
+use crate::shell::shell_word;
 use crate::sink::canal::Unfollowed;
 use crate::state::election::leader_in;
 use crate::state::store::{Nodes, USUAL_CLIENT};
+use crate::wording::{counted, listed};
 use crate::zookeeper::{Network, ZooKeeperError, advertised_address};
 
 /// With a tick of ZooKeeper's and the start of a standby, a longer one takes more than 15 s.

@@ -12,7 +12,7 @@ use crate::schema::Catalog;
 
 /// The followed tables that exist, but whose definition is not known.
 fn unknown_tables(filter: &Filter, catalog: &Catalog) -> Vec<TableName> {
-    let names = (catalog.names()).map(|(database, table)| TableName::new(database, table));
+    let names = catalog.table_names();
     names
         .filter(|name| !catalog.is_known(name) && filter.follows(name))
         .collect()

@@ -21,6 +21,11 @@ pub fn needs_non_strict_mode(row: &[Value<'_>]) -> bool {
         .any(|it| matches!(it, Value::Enum(0) | Value::Geometry([])))
 }
 
+/// A string that means the same in every `sql_mode` and character set.
+pub fn utf8_literal(text: &str) -> String {
+    format!("_utf8mb4 {}", hex_literal(text.as_bytes()))
+}
+
 pub fn hex_literal(bytes: &[u8]) -> String {
     format!("X'{}'", hex_digits(bytes))
 }

@@ -133,6 +133,11 @@ impl Catalog {
         names.map(|name| (&*name.database, &*name.table))
     }
 
+    /// As `names`, with each name as a value.
+    pub fn table_names(&self) -> impl Iterator<Item = TableName> {
+        (self.names()).map(|(database, table)| TableName::new(database, table))
+    }
+
     /// As `names`, for the tables of one database whose names begin with `prefix`. No other table is visited.
     pub fn names_in<'a>(
         &'a self,

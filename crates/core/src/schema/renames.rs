@@ -60,7 +60,7 @@ impl Catalog {
             .filter_map(|it| Some((it, it.unpack().table()?.column_names())))
             .collect();
         let now = self.clone();
-        for name in now.names().map(|(db, table)| TableName::new(db, table)) {
+        for name in now.table_names() {
             let key = self.fold(&name);
             self.lineages.revive(&key, || now.known(&name));
             let mut lineage = self.lineages.copy(&key);

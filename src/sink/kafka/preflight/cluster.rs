@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use crate::error_code::ErrorCode;
 use crate::kafka::{BrokerError, ClusterProbe, KafkaSettings};
+use crate::preflight::Report;
 use crate::preflight::login::ANSWER_TIMEOUT;
-use crate::preflight::{Report, shell_word};
+use crate::shell::shell_word;
 use crate::state::store::StateTopic;
 use crate::threads::unblock;
 use towpath_core::route::Topic;

@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use crate::error_code::ErrorCode;
 use crate::kafka::{ClusterProbe, KafkaSettings};
-use crate::preflight::{Preflight, Report, counted, listed};
+use crate::preflight::{Preflight, Report};
 use crate::sink::{HeaderFormat, SinkSettings};
 use crate::state::store::StateTopic;
 use crate::threads::unblock;
+use crate::wording::{counted, listed};
 use cluster::Cluster;
 
 pub async fn check(kafka: &KafkaSettings, is_transactional: bool, preflight: &mut Preflight<'_>) {

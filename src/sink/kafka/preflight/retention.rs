@@ -9,8 +9,9 @@ use rdkafka::admin::{ConfigResource, ResourceSpecifier};
 use super::cluster::{Cluster, Result};
 use crate::error_code::ErrorCode;
 use crate::kafka::{Admin, Presence};
-use crate::preflight::{Preflight, listed};
+use crate::preflight::Preflight;
 use crate::state::Backfill;
+use crate::wording::listed;
 use towpath_core::route::Topic;
 
 const SUBJECT: &str = "retention";

@@ -7,9 +7,8 @@ use super::plan::{Plan, Planner};
 use super::render::{Renderer, implicit_default};
 use crate::sink::mysql::link::Link;
 use crate::sink::mysql::objects::{ensure_database, missing_table, refuse_garbled_members};
-use crate::sink::mysql::settings::literal;
 use crate::sink::mysql::{Result, TargetError};
-use towpath_core::model::sql::{quote_name, quote_table};
+use towpath_core::model::sql::{quote_name, quote_table, utf8_literal};
 use towpath_core::model::{Column, Table};
 use towpath_core::schema::{Catalog, Outline};
 
@@ -78,8 +77,8 @@ impl ShardDdl<'_> {
         let cascades = format!(
             "SELECT COUNT(*) FROM information_schema.referential_constraints WHERE constraint_schema = {} AND \
              table_name = {} AND (delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL'))",
-            literal(&name.database),
-            literal(&name.table)
+            utf8_literal(&name.database),
+            utf8_literal(&name.table)
         );
         let before = link.value(&cascades)?;
         // This fails for a later shard, and for a table that has no such constraint or no partitions.
@@ -230,7 +229,7 @@ pub fn own_rows(logical: &LogicalTable) -> Option<String> {
     let column = quote_name(&logical.column.as_ref()?.name);
     Some(format!(
         "{column} = {}",
-        literal(&logical.shard.to_string())
+        utf8_literal(&logical.shard.to_string())
     ))
 }
 

@@ -8,10 +8,9 @@ use super::lookup::{LogicalTable, Sources};
 use crate::sink::mysql::ddl::Ddl;
 use crate::sink::mysql::link::Link;
 use crate::sink::mysql::objects::drop_tables;
-use crate::sink::mysql::settings::literal;
 use crate::sink::mysql::{Result, TargetError, table};
 use towpath_core::model::shadow::Shadow;
-use towpath_core::model::sql::{quote_name, quote_table};
+use towpath_core::model::sql::{quote_name, quote_table, utf8_literal};
 use towpath_core::model::{StatementKind, Table, TableName, Target};
 use towpath_core::schema::Outline;
 
@@ -169,7 +168,7 @@ impl Applier<'_> {
                 let assignment = format!(
                     "{} = {}",
                     quote_name(column),
-                    literal(&to.shard.to_string())
+                    utf8_literal(&to.shard.to_string())
                 );
                 (self.row_changes).extend(update_rows(from, &table, &[], vec![assignment]));
             }
