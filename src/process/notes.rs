@@ -6,7 +6,6 @@ use super::member::Member;
 use crate::config::{self, Definition, Item, Key, keys};
 use crate::state::{Checkpoint, Progress};
 use crate::wording::listed;
-use towpath_core::model::TableName;
 use towpath_core::route::Filter;
 
 /// `new` is going to replace the member's definition.

@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use towpath_core::model::TableName;
 use towpath_core::route::Filter;
 use towpath_core::schema::Catalog;
 

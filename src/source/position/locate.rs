@@ -228,6 +228,22 @@ pub async fn after_mysql_gtids(
     Ok(Place::At(search(source, from, end, is_new).await?.into()))
 }
 
+/// The index of the last file that is early enough, or else of the first. It reads few of them.
+pub async fn last_file_where<F>(
+    files: &[F],
+    is_early_enough: impl AsyncFn(&F) -> Result<bool>,
+) -> Result<usize> {
+    let (mut low, mut high) = (0, files.len());
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        match is_early_enough(&files[middle]).await? {
+            true => low = middle,
+            false => high = middle,
+        }
+    }
+    Ok(low)
+}
+
 async fn at_time(
     source: &Source<'_>,
     micros: u64,
@@ -235,15 +251,10 @@ async fn at_time(
     end: &LogEnd,
 ) -> Result<Cursor> {
     // Find the last file that was begun in an earlier second.
-    let (mut low, mut high) = (0, logs.ends.len());
-    while high - low > 1 {
-        let middle = low.midpoint(high);
-        if u64::from(file_created(source, &logs.ends[middle].file).await?) < micros / 1_000_000 {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
+    let is_earlier = async |end: &Position| {
+        Ok(u64::from(file_created(source, &end.file).await?) < micros / 1_000_000)
+    };
+    let low = last_file_where(&logs.ends, is_earlier).await?;
     if low == 0 && u64::from(file_created(source, &logs.first).await?) > micros / 1_000_000 {
         tracing::warn!(
             "the server's log begins after that time, with {}; any changes before it are not sent",

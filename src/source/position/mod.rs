@@ -22,6 +22,7 @@ mod validate;
 pub use bounds::{Start, Until, micros};
 pub use events::{file_created, gtids_before};
 pub use imported::has_address;
+pub use locate::last_file_where;
 pub use outcome::Resume;
 pub use resume::resume;
 pub use start::{first, moved};

@@ -14,7 +14,7 @@ use super::rehearsal::{Rehearsal, Trial, difference, misfit};
 use crate::schema_dump::{Defaults, Dump};
 use crate::source::{Result, Source, SourceError};
 use crate::wording::listed;
-use towpath_core::model::{Cursor, Position, Table, TableName};
+use towpath_core::model::{Cursor, Position, Table};
 use towpath_core::schema::Catalog;
 
 #[derive(Clone, Debug)]

@@ -14,7 +14,7 @@ use crate::source::schema_recovery::StartingSchema;
 use crate::state::{Progress, Seed, StateDirectory};
 use crate::supervisor;
 use crate::wording::listed;
-use towpath_core::model::{Cursor, TableName};
+use towpath_core::model::Cursor;
 
 const SUBJECT: &str = "definitions";
 /// The search reads the log from the start, which may take hours.

@@ -12,7 +12,7 @@ use crate::preflight::{Report, Verdict, login};
 use crate::settings::Settings;
 use crate::shell::shell_word;
 use crate::wording::{counted, listed};
-use towpath_core::model::{Table, TableName};
+use towpath_core::model::Table;
 use towpath_core::route::{Concern, Filter, Warning};
 use towpath_core::schema::{Catalog, Lookup};
 

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use fancy_regex::Regex;
 
 use super::error::{Result, TailError};
-use crate::kafka::TopicPartition;
+use crate::kafka::{Header, TopicPartition};
 use towpath_core::format::Output;
 
 /// `TOPIC[:PARTITION]`, where `*` stands for any text.
@@ -104,10 +104,8 @@ impl Topics {
 
     /// Whether the header names this pipeline, or a replay of it.
     pub fn is_ours(&self, header: &[u8]) -> bool {
-        let json = serde_json::from_slice::<serde_json::Value>(header).unwrap_or_default();
-        let as_text = || str::from_utf8(header).ok()?.strip_prefix("pipeline=");
-        let writer = json["pipeline"].as_str().or_else(as_text);
-        writer.and_then(|it| it.split(['/', ' ']).next()) == Some(&self.pipeline)
+        let writer = Header::parse(header).and_then(|it| it.pipeline);
+        writer.is_some_and(|it| it.split('/').next() == Some(&self.pipeline))
     }
 
     pub fn describe(&self) -> String {
@@ -151,8 +149,11 @@ mod tests {
         let (topics, orders) = (with(true).unwrap(), ("orders".into(), 0));
         assert!(topics.includes(&orders) && !topics.is_own(&orders));
         assert!(!topics.includes(&("__consumer_offsets".into(), 0)));
-        assert!(topics.is_ours(br#"{"pipeline":"shop/replay-1"}"#));
-        assert!(topics.is_ours(b"pipeline=shop transaction=1"));
-        assert!(!topics.is_ours(br#"{"pipeline":"shop2"}"#));
+        let json = |name| {
+            format!(r#"{{"position":"b.1:4","pipeline":"{name}","transaction":1,"sequence":0}}"#)
+        };
+        assert!(topics.is_ours(json("shop/replay-1").as_bytes()));
+        assert!(topics.is_ours(b"pipeline=shop transaction=1 sequence=0 last=true position=b.1:4"));
+        assert!(!topics.is_ours(json("shop2").as_bytes()));
     }
 }

@@ -8,12 +8,11 @@
 //! A merge repeats a transaction under new and higher numbers. The repeats then come after all that was sent before, in
 //! their sources' order, so each key still ends with its last change.
 
-use std::borrow::Cow;
 use std::collections::{BTreeSet, VecDeque};
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use crate::kafka::Header;
 
 /// A replay of more transactions than this in one partition is treated as a break.
 const REMEMBERED_TRANSACTIONS: usize = 250_000;
@@ -75,34 +74,6 @@ impl Breaks {
         let since = since.copied().unwrap_or(0);
         let (transaction, sequence) = (place.transaction, place.sequence);
         [since, transaction, sequence, place.offset, change]
-    }
-}
-
-/// The fields of the `towpath` header that order the records.
-#[derive(Deserialize)]
-struct Header<'a> {
-    #[serde(borrow)]
-    position: Cow<'a, str>,
-    #[serde(borrow)]
-    source: Option<Cow<'a, str>>,
-    transaction: u64,
-    sequence: u64,
-}
-
-impl<'a> Header<'a> {
-    /// In either of its formats.
-    fn parse(bytes: &'a [u8]) -> Option<Self> {
-        if bytes.starts_with(b"{") {
-            return serde_json::from_slice(bytes).ok();
-        }
-        let (numbers, position) = str::from_utf8(bytes).ok()?.split_once(" position=")?;
-        let field = |name: &str| numbers.split(' ').find_map(|it| it.strip_prefix(name));
-        Some(Self {
-            position: position.into(),
-            source: field("source=").map(Cow::from),
-            transaction: field("transaction=")?.parse().ok()?,
-            sequence: field("sequence=")?.parse().ok()?,
-        })
     }
 }
 

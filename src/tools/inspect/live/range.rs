@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::file::RemoteFile;
 use super::server::Server;
-use crate::source::position::{file_created, gtids_before};
+use crate::source::position::{file_created, gtids_before, last_file_where};
 use crate::source::{self, Source};
 use crate::tools::inspect::bounds::{Bound, Bounds};
 use crate::tools::inspect::error::{InspectError, Result};
@@ -83,14 +83,7 @@ async fn first_file(
             _ => false,
         })
     };
-    let (mut low, mut high) = (0, files.len());
-    while high - low > 1 {
-        let middle = low.midpoint(high);
-        match is_early_enough(&files[middle]).await? {
-            true => low = middle,
-            false => high = middle,
-        }
-    }
+    let low = last_file_where(files, is_early_enough).await?;
     if let (Some(Bound::Time(time)), Some(oldest), 0) = (&bounds.from, files.first(), low)
         && i64::from(file_created(source, oldest).await?) > time.as_second()
     {

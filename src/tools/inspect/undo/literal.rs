@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use towpath_core::binlog::{Result, text_charset};
 use towpath_core::format::text::value::{enum_label, set_labels, write_plain};
-use towpath_core::model::sql::{hex_literal, quote_text};
+use towpath_core::model::sql::{hex_literal, quote_text, utf8_literal};
 use towpath_core::model::{Charset, Column, Value};
 
 /// Whether a client and a terminal take the text as it is.
@@ -19,7 +19,7 @@ pub fn is_plain(text: &str) -> bool {
 pub fn text(text: &str) -> String {
     match is_plain(text) {
         true => quote_text(text),
-        false => format!("_utf8mb4 {}", hex_literal(text.as_bytes())),
+        false => utf8_literal(text),
     }
 }
 
