@@ -1,8 +1,36 @@
-//! Reads the header that the Kafka sink adds to each record.
+//! Reads a record's headers, and the one that the Kafka sink adds.
 
 use std::borrow::Cow;
+use std::ffi::CStr;
+use std::{ptr, slice};
 
+use rdkafka::bindings::{rd_kafka_header_get_all, rd_kafka_message_headers};
+use rdkafka::message::BorrowedMessage;
+use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as FOUND;
 use serde::Deserialize;
+
+/// The names and values, in order.
+#[expect(
+    unsafe_code,
+    reason = "the crate panics on a name that is not UTF-8, which any other producer can write"
+)]
+pub fn headers_of<'a>(
+    record: &'a BorrowedMessage<'_>,
+) -> impl Iterator<Item = (Cow<'a, str>, Option<&'a [u8]>)> {
+    (0..).map_while(move |index| {
+        let (mut all, mut name, mut value, mut length) =
+            (ptr::null_mut(), ptr::null(), ptr::null(), 0);
+        // SAFETY: the record owns its headers and outlives `'a`. A name ends with a zero, and a value has `length` bytes.
+        unsafe {
+            let is_found = rd_kafka_message_headers(record.ptr(), &mut all) == FOUND
+                && rd_kafka_header_get_all(all, index, &mut name, &mut value, &mut length) == FOUND;
+            is_found.then(|| {
+                let value = (!value.is_null()).then(|| slice::from_raw_parts(value.cast(), length));
+                (CStr::from_ptr(name).to_string_lossy(), value)
+            })
+        }
+    })
+}
 
 #[derive(Deserialize)]
 pub struct Header<'a> {

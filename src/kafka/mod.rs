@@ -20,7 +20,7 @@ pub use admin::{Admin, Presence};
 pub use client::Context;
 pub use creation::{SETTINGS_REMEDY, TopicPlan};
 pub use error::{BrokerError, Result, code_of, is_permanent};
-pub use header::Header;
+pub use header::{Header, headers_of};
 pub use lease::{Lease, Membership};
 pub use limits::SizeLimits;
 pub use probe::{ClusterProbe, Right, TopicFacts};

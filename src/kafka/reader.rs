@@ -4,7 +4,6 @@ use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::message::Headers;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::{BrokerError, Context, KafkaSettings, Result, is_permanent, rejected};
@@ -89,15 +88,14 @@ impl TopicReader {
             match self.committed.poll(POLL) {
                 Some(Ok(message)) => {
                     quiet_since = None;
-                    let mut headers = message.headers().into_iter().flat_map(Headers::iter);
                     visit(StoredRecord {
                         offset: message.offset(),
                         unix_millis: message.timestamp().to_millis().unwrap_or(0),
                         key: message.key(),
                         value: message.payload(),
-                        stamp: headers
-                            .find(|header| header.key == HEADER_NAME)
-                            .and_then(|header| header.value),
+                        stamp: super::headers_of(&message)
+                            .find(|(name, _)| name == HEADER_NAME)
+                            .and_then(|(_, value)| value),
                     })?;
                     if message.offset() >= end {
                         if extensions == MAX_EXTENSIONS {

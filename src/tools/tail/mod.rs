@@ -11,13 +11,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use rdkafka::Message;
-use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::message::BorrowedMessage;
 use tokio::runtime::Runtime;
 
 pub use error::TailError;
 pub use topics::TopicGlob;
 
-use crate::kafka::{HEADER_NAME, KafkaSettings, Polled, TopicPartition, TopicReader, TopicStream};
+use crate::kafka::{
+    HEADER_NAME, KafkaSettings, Polled, TopicPartition, TopicReader, TopicStream, headers_of,
+};
 use error::Result;
 use printer::Printer;
 use stop::Stop;
@@ -190,10 +192,9 @@ impl Tail<'_> {
 
     fn show(&mut self, record: &BorrowedMessage<'_>) -> Result<()> {
         let partition = (record.topic().to_owned(), record.partition());
-        let headers = record.headers().into_iter().flat_map(Headers::iter);
-        let mut stamps = headers
-            .filter(|it| it.key == HEADER_NAME)
-            .filter_map(|it| it.value);
+        let mut stamps = headers_of(record)
+            .filter(|(name, _)| name == HEADER_NAME)
+            .filter_map(|(_, value)| value);
         if self.topics.is_own(&partition) || stamps.any(|it| self.topics.is_ours(it)) {
             self.remaining -= u64::from(self.printer.print(record, partition)?);
         }

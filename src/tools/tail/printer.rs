@@ -1,5 +1,6 @@
 //! Prints a record as lines of JSON: one for each message in it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
 
@@ -7,13 +8,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashSet;
 use rdkafka::Message;
-use rdkafka::message::{BorrowedMessage, Headers};
+use rdkafka::message::BorrowedMessage;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::error::Result;
-use crate::kafka::{HEADER_NAME, TopicPartition};
+use crate::kafka::{HEADER_NAME, TopicPartition, headers_of};
 use crate::tools::terminal::Terminal;
 use towpath_core::format::decode::Provenance;
 use towpath_core::format::{Decoder, Output};
@@ -25,7 +26,7 @@ struct Line<'a> {
     partition: i32,
     offset: i64,
     timestamp: Option<String>,
-    headers: BTreeMap<&'a str, Value>,
+    headers: BTreeMap<Cow<'a, str>, Value>,
     key: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     key_base64: Option<String>,
@@ -145,15 +146,14 @@ impl Printer {
 }
 
 /// Our own header stays JSON, and the others are strings.
-fn headers<'a>(record: &'a BorrowedMessage<'_>) -> BTreeMap<&'a str, Value> {
-    let all = record.headers().into_iter().flat_map(Headers::iter);
-    let shown = all.map(|header| {
-        let value = header.value.map(|bytes| {
-            let json = (header.key == HEADER_NAME).then(|| serde_json::from_slice(bytes).ok());
+fn headers<'a>(record: &'a BorrowedMessage<'_>) -> BTreeMap<Cow<'a, str>, Value> {
+    let shown = headers_of(record).map(|(name, value)| {
+        let value = value.map(|bytes| {
+            let json = (name == HEADER_NAME).then(|| serde_json::from_slice(bytes).ok());
             json.flatten()
                 .unwrap_or_else(|| Value::from(String::from_utf8_lossy(bytes)))
         });
-        (header.key, value.unwrap_or_default())
+        (name, value.unwrap_or_default())
     });
     shown.collect()
 }
