@@ -1,5 +1,7 @@
 //! Reads the triggers, views, routines and foreign keys by which a statement can change tables that it does not name.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::connection::{Row, field};
@@ -39,6 +41,8 @@ pub struct Trigger {
 
 pub struct ForeignKey {
     pub table: TableName,
+    /// Each of its columns, with the column that it refers to.
+    pub columns: Vec<(String, String)>,
     /// `None` if the account may not see its rules.
     pub cascades_on: Option<Writes>,
 }
@@ -143,18 +147,33 @@ impl Server {
             };
             rules.insert((TableName::new(database, table), name), writes);
         }
-        let columns = "table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name";
-        let keys = self.list("key_column_usage", columns).await?;
-        for [database, table, name, parent_database, parent] in keys {
+        let columns = "table_schema, table_name, constraint_name, column_name, \
+                       referenced_table_schema, referenced_table_name, referenced_column_name";
+        let mut keys: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for [
+            database,
+            table,
+            name,
+            column,
+            parent_database,
+            parent,
+            referred,
+        ] in self.list("key_column_usage", columns).await?
+        {
             if !parent.is_empty() {
                 let key = (TableName::new(database, table), name);
-                let cascades_on = rules.get(&key).copied();
-                let parent = objects.entry(&TableName::new(parent_database, parent));
-                parent.children.push(ForeignKey {
-                    table: key.0,
-                    cascades_on,
-                });
+                let parent = TableName::new(parent_database, parent);
+                keys.entry((key, parent))
+                    .or_default()
+                    .push((column, referred));
             }
+        }
+        for ((key, parent), columns) in keys {
+            objects.entry(&parent).children.push(ForeignKey {
+                cascades_on: rules.get(&key).copied(),
+                table: key.0,
+                columns,
+            });
         }
         Ok(())
     }

@@ -28,13 +28,30 @@ pub struct Bounds {
 /// Bounds whose positions are resolved to the given files.
 pub struct ResolvedBounds {
     bounds: Bounds,
-    first: FileOffset,
+    pub first: FileOffset,
     pub last: FileOffset,
+}
+
+/// Where a transaction lies, seen from the range between `from` and `until`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Before,
+    Inside,
+    After,
 }
 
 impl Bounds {
     pub(super) fn lists(&self, gtid: &Gtid) -> bool {
         self.gtids.iter().any(|set| set.names(gtid))
+    }
+
+    /// A bound in a file that is not given.
+    pub(super) fn outside_of(&self, log: &Log) -> Option<&Position> {
+        let mut edges = self.from.iter().chain(&self.until);
+        edges.find_map(|edge| match edge {
+            Bound::Position(it) if log.names().all(|name| *name != it.file) => Some(it),
+            _ => None,
+        })
     }
 
     pub(super) fn resolve(&self, log: &Log) -> Result<ResolvedBounds> {
@@ -72,8 +89,8 @@ fn find(position: &Position, log: &Log) -> Result<FileOffset> {
 
 impl ResolvedBounds {
     /// Times do not always rise along a log, so this compares each transaction's own time.
-    pub fn selects(&self, group: &Group, extent: &Extent) -> bool {
-        let Bounds { from, until, gtids } = &self.bounds;
+    pub fn side(&self, group: &Group, extent: &Extent) -> Side {
+        let Bounds { from, until, .. } = &self.bounds;
         let gtid = group.transaction.gtid.as_ref();
         let is_before =
             |time: &Timestamp| i128::from(group.micros()) < time.as_microsecond().into();
@@ -86,7 +103,16 @@ impl ResolvedBounds {
             Some(Bound::Time(time)) => !is_before(time),
             _ => extent.end > self.last,
         };
-        let is_listed = gtid.is_some_and(|gtid| self.bounds.lists(gtid));
-        !is_early && !is_late && (is_listed || gtids.is_empty())
+        match (is_early, is_late) {
+            (true, _) => Side::Before,
+            (false, false) => Side::Inside,
+            (false, true) => Side::After,
+        }
+    }
+
+    /// Whether `--gtids` lets the transaction through.
+    pub fn admits(&self, group: &Group) -> bool {
+        let gtid = group.transaction.gtid.as_ref();
+        self.bounds.gtids.is_empty() || gtid.is_some_and(|gtid| self.bounds.lists(gtid))
     }
 }

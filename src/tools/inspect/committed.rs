@@ -11,7 +11,7 @@ use towpath_core::transaction::Outcome;
 /// A transaction that is no XA PREPARE.
 pub struct Ended {
     pub last: Scanned,
-    prepared: Option<Scanned>,
+    pub prepared: Option<Scanned>,
 }
 
 impl Ended {

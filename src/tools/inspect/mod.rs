@@ -8,6 +8,7 @@ mod archive_filter;
 mod bounds;
 mod committed;
 mod error;
+mod gaps;
 mod inputs;
 mod live;
 mod log;
@@ -99,7 +100,7 @@ fn print(request: Request, out: &mut Terminal) -> Result<()> {
         }
         Task::Undo(names) => {
             let (scan, names) = (scan(Bodies::Skipped)?, names.asking(server.clone()));
-            let selection = (&tables.filter, bounds.gtids.as_slice());
+            let selection = (&tables.filter, bounds);
             undo::print(scan, names, selection, server.as_deref(), out)
         }
     }

@@ -1,7 +1,8 @@
 //! The first pass: finds the complete transactions, and warns where the files are truncated or missing.
 
-use super::bounds::{Bounds, ResolvedBounds};
+use super::bounds::{Bounds, ResolvedBounds, Side};
 use super::error::reading;
+use super::gaps::Gaps;
 use super::log::{Bodies, Extent, Log, ReadCursor, Step};
 use super::{InspectError, Result};
 use towpath_core::binlog::{self, Event, Query, kind};
@@ -43,8 +44,7 @@ pub struct Scan {
     pub executed: Option<GtidSet>,
     /// Whether a transaction before the last one will be read again.
     pub looks_back: bool,
-    /// How often a part of the log was missing between two files.
-    pub gaps: u32,
+    pub gaps: Gaps,
     bounds: ResolvedBounds,
     filter: Filter,
     bodies: Bodies,
@@ -81,7 +81,7 @@ impl Scan {
         Ok(Self {
             executed: None,
             looks_back: false,
-            gaps: 0,
+            gaps: Gaps::default(),
             bounds: bounds.resolve(&log)?,
             state: State::new(&filter),
             filter,
@@ -122,8 +122,10 @@ impl Scan {
                     start: open.start,
                     end: place.file_offset(),
                 };
+                let side = self.bounds.side(&group, &extent);
+                self.gaps.pass(side);
                 return Ok(Some(Scanned {
-                    is_selected: self.bounds.selects(&group, &extent),
+                    is_selected: side == Side::Inside && self.bounds.admits(&group),
                     group,
                     extent,
                     version: place.framer.version(),
@@ -165,8 +167,8 @@ impl Scan {
             ),
             None => {}
         }
+        self.note_gap(&left, is_cut || next.is_some() && !follows_on);
         if let Some(next) = next.filter(|_| !follows_on) {
-            self.gaps += 1;
             tracing::warn!(
                 "the files between {file} and {next} are missing, with their changes and their DDL"
             );
@@ -176,6 +178,28 @@ impl Scan {
         if follows_on && seeking == Seeking::AfterWarning {
             self.state.seeking = seeking;
         }
+    }
+
+    /// `left` is the end of a file. `is_broken` says that it is cut inside an event, or that the next file is missing.
+    fn note_gap(&mut self, left: &ReadCursor, is_broken: bool) {
+        if left.input < self.bounds.first.0 {
+            return;
+        }
+        let (last_input, last_offset) = self.bounds.last;
+        let is_certain = match self.place.clone() {
+            _ if is_broken || self.state.open.is_some() => true,
+            _ if self.state.is_closed => return,
+            // It should reach up to --until.
+            _ if left.input == last_input && last_offset != u64::MAX => true,
+            // A server that keeps running closes each file. The first event of the next file says whether it did.
+            Some(mut next) => {
+                self.log.next(&mut next, self.bodies).is_err() || next.framer.follows_rotation()
+            }
+            // The server may still be writing it.
+            None => return,
+        };
+        let whole = self.state.open.as_ref().map_or(left, |open| &open.start);
+        self.gaps.add(whole.position(), is_certain);
     }
 }
 

@@ -1,6 +1,7 @@
 //! What an undo script must get right besides the scenarios. The cases share a server.
 
 use std::fs;
+use std::path::PathBuf;
 
 use fastrand::Rng;
 
@@ -13,12 +14,19 @@ use crate::values::samples;
 pub fn check_all(server: &Server) {
     every_type_comes_back(server);
     later_changes_stay_and_are_reported(server);
+    a_row_that_is_left_alone_keeps_its_older_changes(server);
+    a_parent_of_later_rows_stays(server);
+    a_range_with_a_missing_part_is_refused(server);
     equal_looking_rows_are_told_apart(server);
     foreign_keys_and_odd_names_work(server);
     a_refusal_prints_no_sql(server);
     only_the_selection_is_undone(server);
+    if matches!(server.flavor(), Flavor::Mysql57 | Flavor::MariaDb) {
+        an_empty_geometry_comes_back(server);
+    }
     if server.flavor() != Flavor::MariaDb {
         json_keeps_its_types(server);
+        both_gtids_of_an_xa_transaction_are_found(server);
     }
 }
 
@@ -101,6 +109,15 @@ fn every_type_comes_back(server: &Server) {
     case.assert_undone();
 }
 
+fn an_empty_geometry_comes_back(server: &Server) {
+    let mut case = Case::after(
+        server,
+        "CREATE TABLE g (id INT PRIMARY KEY, p POINT NOT NULL); INSERT IGNORE INTO g (id) VALUES (1)",
+    );
+    case.sql("DELETE FROM g");
+    case.assert_undone();
+}
+
 fn later_changes_stay_and_are_reported(server: &Server) {
     let mut case = Case::after(
         server,
@@ -120,6 +137,106 @@ fn later_changes_stay_and_are_reported(server: &Server) {
     assert_eq!(printed, Vec::from_iter(missed.chain(["1\t6".into()])));
     let notes = server.rows("SELECT note FROM u.t ORDER BY id").concat();
     assert_eq!(notes, ["B", "b ", "b", "b", "a", "new", "b"]);
+}
+
+fn a_row_that_is_left_alone_keeps_its_older_changes(server: &Server) {
+    let mut case = Case::after(
+        server,
+        "CREATE TABLE t (id INT PRIMARY KEY, note VARCHAR(9)); INSERT INTO t VALUES (3, 'old');
+         CREATE TABLE keyless (note VARCHAR(9))",
+    );
+    case.sql(
+        "INSERT INTO t VALUES (1, 'new'), (2, 'new'), (4, 'new'), (6, 'new'); UPDATE t SET note = 'cancelled' WHERE id IN (1, 6);
+         DELETE FROM t WHERE id IN (2, 3); INSERT INTO t VALUES (3, 'new'); UPDATE t SET id = 5 WHERE id = 4;
+         INSERT INTO keyless VALUES ('new'); UPDATE keyless SET note = 'cancelled'",
+    );
+    let end = server.position();
+    case.sql(
+        "UPDATE t SET note = 'new' WHERE id = 1; INSERT INTO t VALUES (2, 'new'); DELETE FROM t WHERE id = 3;
+         UPDATE t SET id = 4 WHERE id = 5; UPDATE keyless SET note = 'new'",
+    );
+    let printed = run_in_client(server, case.undo(&["--until", &end]).success().stdout());
+    assert_eq!(printed.last().unwrap(), "2\t10", "{printed:?}");
+    assert_eq!(
+        server.rows("SELECT * FROM u.t ORDER BY id"),
+        [["1", "new"], ["2", "new"], ["4", "new"]]
+    );
+    assert_eq!(server.rows("SELECT * FROM u.keyless"), [["new"]]);
+}
+
+fn a_parent_of_later_rows_stays(server: &Server) {
+    let mut case = Case::after(
+        server,
+        "CREATE TABLE orders (id INT, shop VARCHAR(9), PRIMARY KEY (id, shop));
+         CREATE TABLE item (id INT PRIMARY KEY, o INT, s VARCHAR(9), n INT, FOREIGN KEY (o, s) REFERENCES orders (id, shop) ON DELETE CASCADE);
+         CREATE TABLE tree (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES tree (id) ON DELETE CASCADE)",
+    );
+    case.sql(
+        "INSERT INTO orders VALUES (1, 'é'), (2, 'é'), (3, 'é'); INSERT INTO item SELECT id, id, shop, 0 FROM orders;
+         INSERT INTO tree VALUES (1, 1), (2, 2), (3, 2)",
+    );
+    let end = server.position();
+    case.sql("INSERT INTO item VALUES (4, 1, 'É', 0); UPDATE item SET n = 1 WHERE id = 2; INSERT INTO tree VALUES (4, 1)");
+    let printed = run_in_client(server, case.undo(&["--until", &end]).success().stdout());
+    assert_eq!(printed.last().unwrap(), "5\t4", "{printed:?}");
+    for (table, ids) in [
+        ("orders", ["1", "2"]),
+        ("item", ["2", "4"]),
+        ("tree", ["1", "4"]),
+    ] {
+        let found = server.rows(&format!("SELECT id FROM u.{table} ORDER BY id"));
+        assert_eq!(found.concat(), ids, "{table}");
+    }
+}
+
+fn a_range_with_a_missing_part_is_refused(server: &Server) {
+    let mut case = Case::after(server, "CREATE TABLE t (id INT PRIMARY KEY)");
+    case.sql("INSERT INTO t VALUES (1)");
+    let middle = server.position();
+    case.sql("INSERT INTO t VALUES (2); FLUSH BINARY LOGS");
+    let later = server.position();
+    case.sql("INSERT INTO t VALUES (3)");
+    let end = server.position();
+    case.sql("FLUSH BINARY LOGS");
+    let (name, offset) = middle.split_once(':').unwrap();
+    let next = server.data_dir().join(later.split_once(':').unwrap().0);
+    let (whole, directory) = (server.data_dir().join(name), tempfile::tempdir().unwrap());
+    let copy = directory.path().join(name);
+    let undo = |args: &[&str], files: &[&PathBuf]| command(&["undo"], files).args(args).run();
+    let refused =
+        |finished: Finished| assert_eq!(finished.exits_with(1, &["missing"]).stdout(), "");
+    let (bytes, offset) = (fs::read(&whole).unwrap(), offset.parse::<usize>().unwrap());
+    let from = ["--from", case.start.as_str()];
+
+    // Between two transactions, and inside an event.
+    for length in [offset, offset + 30] {
+        fs::write(&copy, &bytes[..length]).unwrap();
+        let remedy = format!("--until {middle}");
+        refused(undo(&from, &[&copy, &next]).exits_with(1, &[&remedy]));
+        refused(undo(&["--from", &middle], &[&copy, &next]));
+        for range in [
+            &[from[0], from[1], "--until", &middle][..],
+            &["--from", &later],
+        ] {
+            let finished = undo(range, &[&copy, &next]).exits_with(0, &["may cascade"]);
+            assert!(finished.stdout().contains("Row changes: 1."));
+        }
+    }
+    refused(undo(&from, &[&copy]));
+    refused(undo(&from, &[&next]));
+    refused(undo(&[from[0], from[1], "--until", &end], &[&whole]));
+}
+
+fn both_gtids_of_an_xa_transaction_are_found(server: &Server) {
+    let mut case = Case::after(server, "CREATE TABLE t (id INT PRIMARY KEY)");
+    case.sql(
+        "SET @earlier = @@global.gtid_executed;
+         XA START 'x'; INSERT INTO t VALUES (1); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'",
+    );
+    let gtids = (case.session).value("SELECT GTID_SUBTRACT(@@global.gtid_executed, @earlier)");
+    let finished = case.undo(&["--gtids", &gtids]).success();
+    assert!(!finished.stdout().contains("not found"));
+    assert_eq!(run_in_client(server, finished.stdout()), ["1\t0"]);
 }
 
 fn equal_looking_rows_are_told_apart(server: &Server) {
@@ -157,6 +274,10 @@ fn foreign_keys_and_odd_names_work(server: &Server) {
     ));
     let finished =
         (case.assert_undone()).exits_with(0, &["the trigger u.counted", "may cascade to u.child"]);
+    assert_eq!(
+        finished.stdout().contains("without foreign key checks"),
+        server.flavor() == Flavor::Mysql9
+    );
     assert!(
         !finished
             .stdout()

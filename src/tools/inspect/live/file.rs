@@ -25,6 +25,8 @@ struct OpenDump {
     events: Box<dyn EventReader>,
     /// The offset at which it was opened.
     start: u64,
+    /// Whether the server has announced the file.
+    is_announced: bool,
 }
 
 impl RemoteFile {
@@ -59,7 +61,9 @@ impl RemoteFile {
             let header = Header::read(&mut Reader::new(event)).map_err(MysqlError::from)?;
             match header.kind {
                 // The server announces each file in this way, also the first.
-                kind::ROTATE if header.is_artificial() => self.has_ended = self.offset > dump.start,
+                kind::ROTATE if header.is_artificial() => {
+                    self.has_ended = std::mem::replace(&mut dump.is_announced, true);
+                }
                 kind::HEARTBEAT | kind::HEARTBEAT_V2 => {}
                 // A dump from the middle of a file repeats these.
                 kind::FORMAT_DESCRIPTION | kind::MARIADB_START_ENCRYPTION
@@ -82,7 +86,11 @@ impl OpenDump {
             .map_err(|_| SourceError::interrupted("the server ended the dump"))?;
         let from = DumpStart::Offset(name, offset);
         let events = server.ask(async |source| Ok(source.server.dump(from, None).await?))?;
-        Ok(Self { events, start })
+        Ok(Self {
+            events,
+            start,
+            is_announced: false,
+        })
     }
 }
 

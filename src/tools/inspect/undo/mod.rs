@@ -4,8 +4,10 @@
 //! left them, and no unique key or foreign key is in its way. Nothing is printed until the whole range has been read,
 //! so a refusal prints no SQL.
 
+mod children;
 mod document;
 mod literal;
+mod mark;
 mod refusal;
 mod script;
 mod side_effects;
@@ -14,6 +16,7 @@ mod statement;
 
 use bumpalo::Bump;
 
+use super::bounds::Bounds;
 use super::committed::{self, Ended, Prepared};
 use super::live::Server;
 use super::log::Log;
@@ -21,8 +24,9 @@ use super::names::Names;
 use super::scan::{Scan, Scanned};
 use super::table_maps::TableMapCache;
 use super::{InspectError, Result};
+use crate::mysql::Objects;
 use crate::tools::terminal::Terminal;
-use refusal::{LaterDdl, check_hazards, leave_out, refuse};
+use refusal::{LaterDdl, check_bounds, check_gaps, check_hazards, leave_out, refuse};
 use script::{Mode, Script, Undoing};
 use statement::TableSql;
 use towpath_core::binlog::{self, Event, Query, RowPlan, Rows, kind};
@@ -30,23 +34,33 @@ use towpath_core::model::sql::needs_non_strict_mode;
 use towpath_core::model::{GtidSet, Operation, Table};
 use towpath_core::route::Filter;
 
-/// `wanted` is what `--gtids` lists.
+const UNCHECKED_KEYS: &str = "this server logs cascades as rows, so updates and deletes are undone without foreign key \
+    checks; look for rows without a parent afterwards";
+const UNKNOWN_KEYS: &str = "files do not show foreign keys, so a DELETE may cascade to rows that were added or changed \
+    later; with --source in place of files, the script leaves such a parent alone";
+
 pub fn print(
     mut scan: Scan,
     names: Names,
-    (filter, wanted): (&Filter, &[GtidSet]),
+    (filter, bounds): (&Filter, &Bounds),
     server: Option<&Server>,
     out: &mut Terminal,
 ) -> Result<()> {
+    let objects = match server {
+        Some(server) => server.ask(async |source| Ok(source.server.objects().await?))?,
+        None => check_bounds(bounds, &scan.log).map(|()| Objects::default())?,
+    };
     let mut undo = Undo {
         names,
         filter,
+        objects: &objects,
         tables: TableMapCache::default(),
         later_ddl: LaterDdl::default(),
         script: Script::default(),
+        has_checked_delete: false,
         arena: Bump::new(),
     };
-    undo.read(&mut scan, wanted, out)
+    undo.read(&mut scan, &bounds.gtids, out)
         .map_err(|error| match error {
             // Its usual text says that all before the damage is shown.
             InspectError::Damaged(position, cause) => InspectError::CannotUndo(
@@ -55,9 +69,9 @@ pub fn print(
             ),
             other => other,
         })?;
-    if let Some(server) = server.filter(|_| undo.script.rows() > 0) {
-        let objects = server.ask(async |source| Ok(source.server.objects().await?))?;
-        side_effects::warn_of(&objects, &mut undo.script);
+    side_effects::warn_of(&objects, &mut undo.script);
+    if server.is_none() && undo.has_checked_delete {
+        undo.script.warn(UNKNOWN_KEYS.into());
     }
     undo.script.print(out)
 }
@@ -65,38 +79,47 @@ pub fn print(
 struct Undo<'a> {
     names: Names,
     filter: &'a Filter,
+    /// Empty without a server.
+    objects: &'a Objects,
     /// `None` for a table that is left out.
     tables: TableMapCache<Option<(RowPlan, TableSql)>>,
     later_ddl: LaterDdl,
     script: Script,
+    /// Whether the script has a DELETE that can cascade.
+    has_checked_delete: bool,
     arena: Bump,
 }
 
 impl Undo<'_> {
+    /// `wanted` is what `--gtids` lists.
     fn read(&mut self, scan: &mut Scan, wanted: &[GtidSet], out: &Terminal) -> Result<()> {
         let (mut prepared, mut missing) = (Prepared::default(), wanted.to_vec());
-        let mut gaps_at_start = None;
         while let Some(ended) = prepared.next(scan)? {
             let last = &ended.last;
             self.follow_ddl(last)?;
             if !last.is_selected {
                 continue;
             }
-            if *gaps_at_start.get_or_insert(scan.gaps) < scan.gaps && wanted.is_empty() {
-                return refuse(
-                    last,
-                    "a part of the log before it is missing. Give all files of the range",
-                );
-            }
-            if let Some(gtid) = &last.group.transaction.gtid {
+            let parts = ended.prepared.iter().chain([last]);
+            for gtid in parts.filter_map(|it| it.group.transaction.gtid.as_ref()) {
                 for set in missing.iter_mut().filter(|set| set.names(gtid)) {
                     *set = set.unnamed_in(&GtidSet::of(gtid));
                 }
             }
             self.add_transaction(&ended, &mut scan.log, out)?;
         }
+        missing.retain(|set| !set.is_empty());
+        // A gap hides nothing if every listed transaction was found.
+        if wanted.is_empty() || !missing.is_empty() {
+            check_gaps(&scan.gaps)?;
+            if let Some(end) = &scan.gaps.possible {
+                self.script.warn(format!(
+                    "the file that ends at {end} was not closed; unless the server crashed there, it is truncated and changes are missing"
+                ));
+            }
+        }
         prepared.warn_of_undecided();
-        for set in missing.iter().filter(|set| !set.is_empty()) {
+        for set in missing {
             self.script.warn(format!(
                 "these GTIDs were not found, and are not undone: {set}"
             ));
@@ -164,7 +187,7 @@ impl Undo<'_> {
         needs_autocommit: bool,
     ) -> Result<()> {
         let compile_followed = |map: &[u8]| match self.filter.follows(&binlog::table_name(map)?) {
-            true => compile(map, logged, &mut self.names, &mut self.script),
+            true => compile(map, logged, self.objects, &mut self.names, &mut self.script),
             false => Ok(None),
         };
         let Some(Some((plan, sql))) = self.tables.of_rows(event.body, compile_followed)? else {
@@ -178,6 +201,10 @@ impl Undo<'_> {
             // Where the log has the cascades, they are undone as rows and must not run again.
             Operation::Update | Operation::Delete => rows.implies_cascades(),
         };
+        if rows.checks_foreign_keys() && !checks_foreign_keys {
+            self.script.warn(UNCHECKED_KEYS.into());
+        }
+        self.has_checked_delete |= checks_foreign_keys && rows.operation() == Operation::Insert;
         rows.for_each(&mut self.arena, |change| {
             if let Some(column) = sql.missing_column(change) {
                 let why = format!(
@@ -186,7 +213,7 @@ impl Undo<'_> {
                 );
                 return refuse(logged, why);
             }
-            let statement = match sql.undo(change) {
+            let statement = match sql.undo(change, checks_foreign_keys) {
                 Ok(Some(statement)) => statement,
                 Ok(None) => return Ok(()),
                 Err(why) => return refuse(logged, format!("in {table}, {why}. {}", leave_out(logged))),
@@ -198,7 +225,7 @@ impl Undo<'_> {
             };
             self.script.add_statement(Undoing {
                 table,
-                sql: &statement,
+                statement: &statement,
                 row: &sql.describe(change.row()),
                 mode,
                 needs_autocommit,
@@ -211,6 +238,7 @@ impl Undo<'_> {
 fn compile(
     map: &[u8],
     logged: &Scanned,
+    objects: &Objects,
     names: &mut Names,
     script: &mut Script,
 ) -> Result<Option<(RowPlan, TableSql)>> {
@@ -235,7 +263,7 @@ fn compile(
     }
     Ok(Some((
         plan.as_stored(),
-        TableSql::new(plan.table(), logged.version),
+        TableSql::new(plan.table(), logged.version, objects),
     )))
 }
 

@@ -2,7 +2,10 @@
 
 use foldhash::HashMap;
 
+use crate::tools::inspect::bounds::Bounds;
 use crate::tools::inspect::error::{InspectError, Result};
+use crate::tools::inspect::gaps::Gaps;
+use crate::tools::inspect::log::Log;
 use crate::tools::inspect::scan::Scanned;
 use towpath_core::model::{Position, TableName, Target};
 use towpath_core::route::Filter;
@@ -23,6 +26,26 @@ pub fn leave_out(logged: &Scanned) -> String {
     format!(
         "Choose a range without it (--until {start}, or --from {end}), or leave its table out with --exclude"
     )
+}
+
+/// Refuses a range that begins or ends in a file that is not given.
+pub fn check_bounds(bounds: &Bounds, log: &Log) -> Result<()> {
+    bounds.outside_of(log).map_or(Ok(()), |position| {
+        let why =
+            "its file is missing. Give that file too, or choose a position in the given files";
+        Err(InspectError::CannotUndo(position.clone(), why.into()))
+    })
+}
+
+/// Refuses a range of which a part is missing.
+pub fn check_gaps(gaps: &Gaps) -> Result<()> {
+    gaps.certain.as_ref().map_or(Ok(()), |position| {
+        let why = format!(
+            "the log is truncated there, or a file is missing. Give whole copies of all files of the range, or end it \
+             with --until {position}"
+        );
+        Err(InspectError::CannotUndo(position.clone(), why))
+    })
 }
 
 /// Refuses a selected transaction that has changed something without logging rows.

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use super::literal;
 use super::stack::Stack;
+use super::statement::Statement;
+use super::{literal, mark};
 use crate::escape::escape;
 use crate::tools::inspect::error::Result;
 use towpath_core::model::TableName;
@@ -19,9 +20,11 @@ const ADVICE: &str = "\
 -- Read this script, then run it in a session of its own:  mysql < FILE
 -- It is one transaction, so an error changes nothing, except in tables without transactions.
 -- A row that has changed since is left as it is, and is printed under not_undone.
+-- The @left variables remember such rows, so that their older changes are not undone either.
 -- Only logged row changes are undone. Check what the log does not show:
--- * triggers fire again, although the script also undoes what they wrote to the tables above;
--- * foreign keys cascade again, also to rows that were added later;
+-- * triggers fire again. They can repeat their writes, replace restored values (SET NEW), and change a later row
+--   that is in the way of an INSERT. Drop them for the run;
+-- * foreign keys cascade again when an UPDATE sets a key back, also to rows that were added later;
 -- * rows that a cascade changed are not in the log before MySQL 9.6, so they do not come back.
 ";
 
@@ -56,7 +59,7 @@ impl Mode {
 /// What takes back one changed row.
 pub struct Undoing<'a> {
     pub table: &'a TableName,
-    pub sql: &'a str,
+    pub statement: &'a Statement,
     /// Names the row in the report of a statement that has changed nothing.
     pub row: &'a str,
     pub mode: Mode,
@@ -129,17 +132,18 @@ impl Script {
         {
             section.stack.push(earlier.statement())?;
         }
+        let Statement { sql, marks } = undoing.statement;
         // SQL has no escapes for names, so a statement with such a name is given as a string.
-        let sql = match literal::is_plain(undoing.sql) {
-            true => undoing.sql,
+        let sql = match literal::is_plain(sql) {
+            true => sql,
             false => &format!(
                 "SET @sql = {}; PREPARE s FROM @sql; EXECUTE s",
-                literal::text(undoing.sql)
+                literal::text(sql)
             ),
         };
-        let row = literal::text(&row);
+        let (row, one) = (literal::text(&row), mark::set_and_count(marks));
         section.stack.push(format!(
-            "{sql};\nSELECT @missed := @missed + 1 AS not_undone, {row} AS `row` FROM DUAL WHERE ROW_COUNT() <> 1;\n"
+            "{sql};\nSELECT @missed := @missed + {one} AS not_undone, {row} AS `row` FROM DUAL WHERE ROW_COUNT() <> 1;\n"
         ))
     }
 

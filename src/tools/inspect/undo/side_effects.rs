@@ -11,7 +11,7 @@ pub fn warn_of(objects: &Objects, script: &mut Script) {
         };
         for trigger in &object.triggers {
             warnings.push(format!(
-                "{table} has the trigger {}, which the script may fire; drop it for the run if it should not",
+                "{table} has the trigger {}, which the script may fire, and which may then change the restored values or other rows; drop it for the run",
                 trigger.name
             ));
         }

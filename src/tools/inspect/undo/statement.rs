@@ -5,7 +5,10 @@
 
 use sha2::{Digest, Sha256};
 
+use super::children::ChildKey;
+use super::mark::Mark;
 use super::{document, literal};
+use crate::mysql::Objects;
 use towpath_core::binlog::{DecodeError, Result, text_charset};
 use towpath_core::model::sql::{hex_digits, quote_name, quote_table};
 use towpath_core::model::{Change, ColumnKind, ServerVersion, Table, Value};
@@ -13,6 +16,12 @@ use towpath_core::model::{Change, ColumnKind, ServerVersion, Table, Value};
 /// A longer string is compared by its hash, and no index holds the whole of it.
 const MAX_COMPARED_BYTES: usize = 3072;
 const MAX_KEY_CHARS: usize = 200;
+
+pub struct Statement {
+    pub sql: String,
+    /// The row before and after its change. The script sets them if the statement misses.
+    pub marks: Vec<Mark>,
+}
 
 pub struct TableSql {
     table: Table,
@@ -22,6 +31,9 @@ pub struct TableSql {
     /// The columns that the server does not compute.
     written: Vec<usize>,
     key: Vec<usize>,
+    /// Whether `key` tells the rows apart in every image. Otherwise only all their values do.
+    has_written_key: bool,
+    children: Vec<ChildKey>,
     /// The columns by which the server can find a row.
     indexed: Vec<usize>,
     /// MariaDB has no ON DUPLICATE KEY for a key WITHOUT OVERLAPS, so a conflict there is an error.
@@ -29,7 +41,7 @@ pub struct TableSql {
 }
 
 impl TableSql {
-    pub fn new(table: &Table, version: ServerVersion) -> Self {
+    pub fn new(table: &Table, version: ServerVersion, objects: &Objects) -> Self {
         let primary = Some(table.primary_key()).filter(|key| !key.is_empty());
         let key = primary.or_else(|| table.unique_key()).unwrap_or_default();
         let parts = table
@@ -53,6 +65,8 @@ impl TableSql {
                 .collect(),
                 false => key.clone(),
             },
+            has_written_key: !key.is_empty() && key.iter().all(is_written),
+            children: ChildKey::all_of(table, objects),
             key,
             may_have_period_key: version.is_mariadb() && may_have_period_key(table),
             table: table.clone(),
@@ -73,54 +87,87 @@ impl TableSql {
     }
 
     /// `None` for an update that changed no value.
-    pub fn undo(&self, change: Change<'_>) -> Result<Option<String>> {
+    pub fn undo(&self, change: Change<'_>, checks_foreign_keys: bool) -> Result<Option<Statement>> {
+        let (before, after) = change.images();
+        let marks = after.into_iter().chain(before).map(|row| self.mark(row));
+        let mut marks = marks.collect::<Result<Vec<_>>>()?;
+        marks.dedup();
+        // Without a key, another row with the old values is not in the way.
+        let guards = match self.has_written_key {
+            true => marks.len(),
+            false => usize::from(after.is_some()),
+        };
+        let mut terms = Vec::from_iter(after.map(|row| self.condition(row)).transpose()?);
+        terms.extend(marks[..guards].iter().map(Mark::is_unset));
         let table = &self.quoted;
-        Ok(Some(match change {
+        let sql = match change {
             Change::Insert { after } => {
-                format!(
-                    "DELETE FROM {table} WHERE {} LIMIT 1",
-                    self.condition(after)?
-                )
+                for key in self.children.iter().filter(|_| checks_foreign_keys) {
+                    terms.push(key.is_unused(&self.table, after)?);
+                }
+                format!("DELETE FROM {table} WHERE {} LIMIT 1", terms.join(" AND "))
             }
             Change::Update { before, after } => {
-                let has_changed = |at: &usize| !is_same(before[*at], after[*at]);
-                if !self.written.iter().any(has_changed) {
+                let Some(values) = self.assignments(before, after)? else {
                     return Ok(None);
-                }
-                // ON UPDATE would put the current time into a column that is not set.
-                let is_set = |at: &&usize| {
-                    let kind = self.table.columns[**at].kind;
-                    has_changed(at) || matches!(kind, ColumnKind::Timestamp | ColumnKind::DateTime)
                 };
-                let assign = |at: &usize| {
-                    Ok(format!(
-                        "{} = {}",
-                        self.names[*at],
-                        self.value(before, *at)?
-                    ))
-                };
-                let values: Vec<_> = self
-                    .written
-                    .iter()
-                    .filter(is_set)
-                    .map(assign)
-                    .collect::<Result<_>>()?;
-                let (values, condition) = (values.join(", "), self.condition(after)?);
+                let condition = terms.join(" AND ");
                 format!("UPDATE {table} SET {values} WHERE {condition} LIMIT 1")
             }
-            Change::Delete { before } => {
-                let names = Vec::from_iter(self.written.iter().map(|at| self.names[*at].as_str()));
-                let values = self.written.iter().map(|at| self.value(before, *at));
-                let values = values.collect::<Result<Vec<_>>>()?.join(", ");
-                // A later row with the same key stays as it is.
-                let keep = names
-                    .first()
-                    .filter(|_| !self.may_have_period_key)
-                    .map(|it| format!(" ON DUPLICATE KEY UPDATE {it} = {it}"));
-                let (names, keep) = (names.join(", "), keep.unwrap_or_default());
-                format!("INSERT INTO {table} ({names}) VALUES ({values}){keep}")
-            }
-        }))
+            Change::Delete { before } => self.insert(before, terms.first())?,
+        };
+        Ok(Some(Statement { sql, marks }))
+    }
+
+    fn assignments(&self, before: &[Value<'_>], after: &[Value<'_>]) -> Result<Option<String>> {
+        let has_changed = |at: &usize| !is_same(before[*at], after[*at]);
+        if !self.written.iter().any(has_changed) {
+            return Ok(None);
+        }
+        // ON UPDATE would put the current time into a column that is not set.
+        let is_set = |at: &&usize| {
+            let kind = self.table.columns[**at].kind;
+            has_changed(at) || matches!(kind, ColumnKind::Timestamp | ColumnKind::DateTime)
+        };
+        let assign = |at: &usize| {
+            Ok(format!(
+                "{} = {}",
+                self.names[*at],
+                self.value(before, *at)?
+            ))
+        };
+        let values = self.written.iter().filter(is_set).map(assign);
+        Ok(Some(values.collect::<Result<Vec<_>>>()?.join(", ")))
+    }
+
+    fn insert(&self, row: &[Value<'_>], guard: Option<&String>) -> Result<String> {
+        // An empty geometry is the column's default, which a SELECT cannot name.
+        let given = (self.written.iter()).filter(|at| !matches!(row[**at], Value::Geometry([])));
+        let names = Vec::from_iter(given.clone().map(|at| self.names[*at].as_str()));
+        let values = given.map(|at| self.value(row, *at));
+        let values = values.collect::<Result<Vec<_>>>()?.join(", ");
+        let source = match guard {
+            Some(guard) => format!("SELECT {values} FROM DUAL WHERE {guard}"),
+            None => format!("VALUES ({values})"),
+        };
+        // A later row with the same key stays as it is.
+        let keep = (names.first().filter(|_| !self.may_have_period_key))
+            .map(|it| format!(" ON DUPLICATE KEY UPDATE {it} = {it}"));
+        let (table, names, keep) = (&self.quoted, names.join(", "), keep.unwrap_or_default());
+        Ok(format!("INSERT INTO {table} ({names}) {source}{keep}"))
+    }
+
+    fn mark(&self, row: &[Value<'_>]) -> Result<Mark> {
+        let columns = match self.has_written_key {
+            true => &self.key,
+            false => &self.written,
+        };
+        let mut identity = self.quoted.clone();
+        for &at in columns {
+            identity.push(',');
+            identity += &literal::stored(row[at], &self.table.columns[at])?;
+        }
+        Ok(Mark::of(&identity))
     }
 
     /// Names a row for a person, as in `shop.orders id=7`.
