@@ -64,8 +64,13 @@ impl<R: Read> Frames<R> {
             Some(&[1, name_length]) => name_length,
             _ => return Err(FrameError::Damaged(0)),
         };
-        let format = String::from_utf8_lossy(frames.take(name_length.into())?).parse();
-        frames.format = format.map_err(|_| FrameError::Damaged(0))?;
+        let name = String::from_utf8_lossy(frames.take(name_length.into())?);
+        // Parsing forgives another letter case, which here is damage.
+        let format = name
+            .parse()
+            .ok()
+            .filter(|it: &FormatKind| it.name() == name);
+        frames.format = format.ok_or(FrameError::Damaged(0))?;
         frames.offset = segment_header(frames.format).len() as u64;
         Ok(frames)
     }
