@@ -104,7 +104,8 @@ async fn look(values: &Values, is_one_of_several: bool) -> Result<Status> {
     let status = Status::from_outside(&name, &directory, progress.as_ref(), &probes);
     if progress.is_none() && !status.running && status.last_error.is_none() && !is_one_of_several {
         return Err(fault(ErrorCode::NoState.error(format!(
-            "there is no saved state in {}; give the pipeline's --config, --name or --state-dir",
+            "there is no saved state in {}; give the pipeline's --config, --name or --state-dir, or wait until its first run \
+             has started",
             directory.display()
         ))));
     }

@@ -143,7 +143,8 @@ pub(crate) async fn respond(request: Request, live: &Arc<Live>) -> Answer {
 pub enum ControlError {
     #[error("no pipeline is running in {}; start it, or give its --config, --name or --state-dir", .0.display())]
     NotRunning(PathBuf),
-    #[error("cannot reach the pipeline in {}: {cause}; run this as its user, on its machine", directory.display())]
+    #[error("cannot reach the pipeline in {}: {cause}; run this as its user, on its machine. If an older version of towpath \
+             runs it, restart that process with this one", directory.display())]
     Unreachable {
         directory: PathBuf,
         cause: io::Error,
