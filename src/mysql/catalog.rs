@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::{COM_QUERY, parse_row};
+use super::connection::parse_row;
 use super::packet::READ_TIMEOUT;
 use super::readiness::LOCK_TIMEOUT;
 use super::{MysqlError, Result, Row, Server};
@@ -85,8 +85,7 @@ impl Server {
             self.query(preparation).await?;
         }
         self.connection.packets.timeout = CATALOG_TIMEOUT;
-        let command = [&[COM_QUERY], query.as_bytes()].concat();
-        let outcome = self.connection.for_each_packet(&command, take).await;
+        let outcome = self.connection.for_each_raw_row(query, take).await;
         self.connection.packets.timeout = READ_TIMEOUT;
         outcome
     }

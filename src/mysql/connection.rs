@@ -88,7 +88,16 @@ impl Connection {
     /// Passes on each row as it comes, for a result that may be too large to hold.
     pub async fn for_each_row(&mut self, sql: &str, mut take: impl FnMut(Row)) -> Result<()> {
         let parse = |packet: &[u8]| parse_row(packet).map(&mut take);
-        (self.for_each_packet(&[&[COM_QUERY], sql.as_bytes()].concat(), parse)).await
+        self.for_each_raw_row(sql, parse).await
+    }
+
+    /// As `for_each_row`, with each row as the server sent it.
+    pub(super) async fn for_each_raw_row(
+        &mut self,
+        sql: &str,
+        take: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        (self.for_each_packet(&[&[COM_QUERY], sql.as_bytes()].concat(), take)).await
     }
 
     pub(super) async fn command(&mut self, command: &[u8]) -> Result<Vec<Row>> {
@@ -98,8 +107,7 @@ impl Connection {
         Ok(rows)
     }
 
-    /// `take` gets each row as the server sent it.
-    pub(super) async fn for_each_packet(
+    async fn for_each_packet(
         &mut self,
         command: &[u8],
         mut take: impl FnMut(&[u8]) -> Result<()>,

@@ -10,6 +10,7 @@ use toml::Value;
 use super::Result;
 use crate::config::{self, ConfigError, Key, Values, keys};
 use crate::mysql::Address;
+use crate::state::Restart;
 
 pub const ESCAPED_IN_USER: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
 
@@ -69,6 +70,29 @@ impl Draft {
 
     pub fn refuse(&mut self, setting: impl Into<String>, why: impl Into<String>) {
         self.refused.push((setting.into(), why.into()));
+    }
+
+    /// Has the first run copy a table that the tool had not finished. `kind` is the tool's word for a copy, and
+    /// `condition` is its setting that limits the rows, if this copy has one.
+    pub fn copy_again(
+        &mut self,
+        restart: &mut Restart,
+        kind: &str,
+        table: String,
+        condition: Option<&str>,
+    ) {
+        if let Some(setting) = condition {
+            let why = format!(
+                "the unfinished {kind} of {table} has one, and towpath would copy every row; `towpath backfill --where` \
+                 copies only some"
+            );
+            self.refuse(setting, why);
+        }
+        let tool = restart.tool;
+        self.to_do.push(format!(
+            "{tool}'s {kind} of {table} is unfinished; the first run copies that table"
+        ));
+        restart.copies.push(table);
     }
 
     pub fn assume(&mut self, key: &'static Key, stand_in: &str) {

@@ -111,16 +111,8 @@ pub fn convert(
     };
     let mut restart = Restart::of(Tool::Debezium);
     for (table, has_condition) in pending_tables(offset).map_err(malformed)? {
-        if has_condition {
-            let why = format!(
-                "the unfinished snapshot of {table} has one, and towpath would copy every row"
-            );
-            draft.refuse("additional-conditions", why);
-        }
-        draft.to_do.push(format!(
-            "Debezium's snapshot of {table} is unfinished; the first run copies that table"
-        ));
-        restart.copies.push(table);
+        let condition = has_condition.then_some("additional-conditions");
+        draft.copy_again(&mut restart, "snapshot", table, condition);
     }
     let kind = field::<String>(offset, "snapshot")
         .map_err(malformed)?

@@ -32,17 +32,9 @@ impl Store<'_> {
         let mut restart = Restart::of(Tool::Maxwell);
         for row in &copies {
             let table = field::<String>(row, 0).map_err(unreadable)?;
-            if field::<u8>(row, 1).map_err(unreadable)? == 1 {
-                let why = format!(
-                    "the unfinished bootstrap of {table} has one, and towpath would copy every row; `towpath backfill --where` \
-                     copies only some"
-                );
-                draft.refuse("where_clause", why);
-            }
-            draft.to_do.push(format!(
-                "Maxwell's bootstrap of {table} is unfinished; the first run copies that table"
-            ));
-            restart.copies.push(table);
+            let has_condition = field::<u8>(row, 1).map_err(unreadable)? == 1;
+            let condition = has_condition.then_some("where_clause");
+            draft.copy_again(&mut restart, "bootstrap", table, condition);
         }
         seed(&position, name, restart).map_err(unreadable)
     }
