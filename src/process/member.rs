@@ -139,6 +139,13 @@ impl Member {
     }
 }
 
+impl Drop for Member {
+    /// Removes the socket's file now. The process may exit before the thread has let go of its share.
+    fn drop(&mut self) {
+        lock(&self.shared.socket).take();
+    }
+}
+
 async fn run(first: Assignment, shared: &Shared, context: &Context) -> Result<(), CodedError> {
     let directory = first.settings.state_directory.clone();
     let open_socket = || {

@@ -71,6 +71,10 @@ fn a_leader_does_not_hand_over_to_its_standby() {
 
     // What was passed on is still given up at the end.
     leader.stop().success();
+    for (name, _) in &elections {
+        let state = homes[0].path(&format!("towpath-state/{name}"));
+        assert!(state.is_dir() && !state.join("process.sock").exists());
+    }
     let mut standby = standby;
     standby.wait_until("the takeover", |it| count(it, "] reading") == 3);
     standby.stop().success();
