@@ -56,6 +56,11 @@ pub struct MergeSettings {
 }
 
 impl Settings {
+    /// The `NAME=` with which a command chooses this source of a merge. It is empty without a merge.
+    pub fn source_prefix(&self) -> String {
+        (self.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="))
+    }
+
     /// The merged sources, or else the pipeline itself.
     pub fn sources(&self) -> std::slice::Iter<'_, Self> {
         let merged = self.merge.as_ref().map(|merge| &merge.sources[..]);

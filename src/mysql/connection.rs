@@ -154,3 +154,9 @@ pub fn field<T: FromStr>(row: &Row, index: usize) -> Result<T> {
         MysqlError::Protocol(format!("a query returned the unexpected value {text:?}"))
     })
 }
+
+/// One value in the result of SHOW VARIABLES.
+pub(super) fn variable(rows: &[Row], name: &str) -> Option<String> {
+    let is_named = |row: &&Row| field::<String>(row, 0).is_ok_and(|it| it == name);
+    field(rows.iter().find(is_named)?, 1).ok()
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::connection::{Row, field};
+use super::connection::{Row, field, variable};
 use super::readiness::DENIED;
 use super::{MysqlError, Result, Server};
 
@@ -27,10 +27,7 @@ impl Retention {
     pub const RDS_SETTING: &str = "binlog retention hours";
 
     fn from_variables(rows: &[Row]) -> Self {
-        let value = |name: &str| {
-            let is_named = |row: &&Row| field::<String>(row, 0).is_ok_and(|found| found == name);
-            field::<String>(rows.iter().find(is_named)?, 1).ok()
-        };
+        let value = |name: &str| variable(rows, name);
         let by = |setting, unit: f64| {
             let seconds = value(setting)?.parse::<f64>().ok()? * unit;
             let period = Duration::try_from_secs_f64(seconds).ok();

@@ -1,6 +1,6 @@
 //! Queries about a server and its binary logs.
 
-use super::connection::{Connection, Row, field};
+use super::connection::{Connection, Row, field, variable};
 use super::error::{FILE_NOT_FOUND, PRIVILEGE_NEEDED, SYNTAX_ERROR};
 use super::{Address, Credentials, MysqlError, Result};
 use towpath_core::model::sql::hex_literal;
@@ -100,11 +100,7 @@ impl MariaDbSettings {
     const QUERY: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('binlog_storage_engine', 'wsrep_on', 'wsrep_gtid_mode')";
 
     fn from_rows(rows: &[Row]) -> Self {
-        let value = |name: &str| {
-            let is_named = |row: &&Row| field::<String>(row, 0).is_ok_and(|it| it == name);
-            let value = rows.iter().find(is_named).map(|row| field(row, 1));
-            value.and_then(Result::<String>::ok).unwrap_or_default()
-        };
+        let value = |name: &str| variable(rows, name).unwrap_or_default();
         let engine = Some(value("binlog_storage_engine")).filter(|name| !name.is_empty());
         Self {
             has_local_gtids: value("wsrep_on") == "ON" && value("wsrep_gtid_mode") != "ON",

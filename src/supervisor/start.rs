@@ -67,7 +67,7 @@ pub fn resumed(settings: &Settings, mut saved: Checkpoint) -> Checkpoint {
 /// `settings` and `saved` are those of one source.
 pub fn warn_of_unused_schema_file(settings: &Settings, saved: &Progress) {
     if let Some(file) = &settings.schema_file {
-        let prefix = (settings.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="));
+        let prefix = settings.source_prefix();
         tracing::warn!(
             "--schema has no effect, as the definitions are saved with the position; remove it, or to use the file, stop the \
              pipeline and run `towpath position set {prefix}{} --schema {}`",

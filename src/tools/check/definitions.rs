@@ -31,7 +31,7 @@ pub async fn check(
     let is_imported = [whole, settings]
         .iter()
         .any(|it| matches!(Seed::read(&it.state_directory), Ok(Some(_))));
-    let prefix = (settings.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="));
+    let prefix = settings.source_prefix();
     let is_at_latest = matches!(settings.from, None | Some(Start::Latest)) && !is_imported;
     let schema = match saved {
         None if is_at_latest && settings.schema_file.is_none() => return,

@@ -145,7 +145,7 @@ async fn preview(
         }
     };
     let found = format!("{position} is lost, as {cause}; a run would {outcome}");
-    let prefix = (settings.merged_as.as_ref()).map_or(String::new(), |it| format!("{it}="));
+    let prefix = settings.source_prefix();
     report
         .fail(ErrorCode::PositionLost, "position", found)
         .wanted("every unread change in the log; the fix accepts the gap, and sends what is left")

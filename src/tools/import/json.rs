@@ -1,4 +1,4 @@
-//! Finds the JSON object in a saved cursor.
+//! Reads other tools' JSON.
 
 use serde_json::Value;
 
@@ -10,4 +10,12 @@ pub fn parse(text: &str) -> Result<Value, String> {
     let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
     let first = values.next().ok_or("it holds no JSON object")?;
     first.map_err(|error| format!("its JSON is broken ({error})"))
+}
+
+pub fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
 }

@@ -31,6 +31,7 @@ pub mod text;
 
 pub use decode::Decoder;
 pub use encode::encoder::{Encoder, encode_rows};
+pub use encode::event::same_value;
 pub use encode::row_source::RowSource;
 use error::Result;
 pub use error::{Fault, FormatError, OutputError};

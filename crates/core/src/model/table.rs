@@ -335,3 +335,12 @@ pub enum ColumnKind {
     Inet4,
     Inet6,
 }
+
+/// Whether two indexes have the same columns in the same order.
+pub fn same_parts(a: &[Option<String>], b: &[Option<String>]) -> bool {
+    let is_same = |pair: (&Option<String>, &Option<String>)| match pair {
+        (Some(a), Some(b)) => same_name(a, b),
+        (a, b) => a == b,
+    };
+    a.len() == b.len() && a.iter().zip(b).all(is_same)
+}

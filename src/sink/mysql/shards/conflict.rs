@@ -3,9 +3,9 @@
 
 use super::columns::{fills_alike, has_same_type, widened};
 use super::lookup::{LogicalTable, OtherShard};
-use super::names::{Names, find, same_parts};
+use super::names::{Names, find};
 use crate::sink::mysql::{Result, TargetError};
-use towpath_core::model::{Column, ColumnDefault, Table};
+use towpath_core::model::{Column, ColumnDefault, Table, same_parts};
 use towpath_core::route::holds_type;
 
 pub fn conflict(logical: &LogicalTable, other: &OtherShard, what: String) -> TargetError {

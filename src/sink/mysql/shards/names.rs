@@ -74,14 +74,6 @@ pub fn find<'a>(table: &'a Table, name: &str) -> Option<&'a Column> {
     table.column_index(name).map(|at| &table.columns[at])
 }
 
-pub fn same_parts(a: &[Option<String>], b: &[Option<String>]) -> bool {
-    let is_same = |pair: (&Option<String>, &Option<String>)| match pair {
-        (Some(a), Some(b)) => same_name(a, b),
-        (a, b) => a == b,
-    };
-    a.len() == b.len() && a.iter().zip(b).all(is_same)
-}
-
 /// The position in `before` of the column that `after` has under this name. `dropped` are the columns that the
 /// statement drops.
 pub fn origin(before: &Table, after: &Table, name: &str, dropped: &[String]) -> Option<usize> {

@@ -6,11 +6,11 @@
 use super::columns::{fills_alike, has_constant_default, is_alike, widened};
 use super::conflict::{conflict, refuse_misfit, refuse_other_definition};
 use super::lookup::OtherShard;
-use super::names::{Names, find, origin, same_parts};
+use super::names::{Names, find, origin};
 use super::render::Renderer;
 use crate::sink::mysql::{Result, TargetError};
 use towpath_core::model::sql::{quote_name, quote_table};
-use towpath_core::model::{Column, Index, IndexKind, Table, same_name};
+use towpath_core::model::{Column, Index, IndexKind, Table, same_name, same_parts};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Plan {

@@ -1,12 +1,11 @@
 //! Writes the definitions of columns and indexes as SQL for the target.
 
 use super::lookup::LogicalTable;
-use super::names::same_parts;
 use crate::sink::mysql::settings::portable_name;
 use crate::sink::mysql::{Result, TargetError};
 use towpath_core::model::sql::{hex_literal, quote_name, quote_text};
 use towpath_core::model::{
-    Collation, Column, ColumnDefault, ColumnKind as K, Index, IndexKind, same_name,
+    Collation, Column, ColumnDefault, ColumnKind as K, Index, IndexKind, same_name, same_parts,
 };
 use towpath_core::schema::Outline;
 

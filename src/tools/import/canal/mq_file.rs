@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::tools::import::json::scalar;
+
 pub const NAMES: [&str; 2] = ["mq.yml", "kafka.yml"];
 
 /// Members without a value are left out, as they are to Java.
@@ -12,7 +14,7 @@ pub fn properties(
     root: &Value,
     destination: &str,
 ) -> Result<BTreeMap<String, String>, String> {
-    let is_ours = |it: &&Value| text(&it["canalDestination"]).as_deref() == Some(destination);
+    let is_ours = |it: &&Value| scalar(&it["canalDestination"]).as_deref() == Some(destination);
     let listed = root["canalDestinations"].as_array().into_iter().flatten();
     let own = (listed.clone().find(is_ours)).ok_or(format!(
         "canalDestinations has no entry for {destination}; add it"
@@ -40,7 +42,7 @@ pub fn properties(
         };
         found.insert(
             key,
-            text(value).ok_or(format!("{name} must be a single value"))?,
+            scalar(value).ok_or(format!("{name} must be a single value"))?,
         );
     }
     // Unlike in later releases, a fixed partition wins, and only flat messages are hashed.
@@ -54,15 +56,7 @@ pub fn properties(
 }
 
 fn hash_rules(map: &Value) -> Option<String> {
-    let rule = |(table, column): (&String, &Value)| Some(format!("{table}:{}", text(column)?));
+    let rule = |(table, column): (&String, &Value)| Some(format!("{table}:{}", scalar(column)?));
     let rules: Option<Vec<_>> = map.as_object()?.iter().map(rule).collect();
     Some(rules?.join(","))
-}
-
-fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        _ => None,
-    }
 }

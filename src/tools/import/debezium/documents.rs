@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::server::{self, Server};
 use crate::config::ConfigError;
+use crate::tools::import::json::scalar;
 use crate::tools::import::options::{Options, Properties, parse_properties, read_file};
 use crate::tools::import::{Result, yaml};
 
@@ -119,14 +120,6 @@ fn with_list_items(resources: Vec<Value>) -> Vec<Value> {
             .unwrap_or(vec![resource])
     };
     resources.into_iter().flat_map(items).collect()
-}
-
-fn scalar(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        _ => None,
-    }
 }
 
 fn flatten(config: &Value, path: &Path) -> Result<Properties> {

@@ -10,6 +10,7 @@ use super::mark::Mark;
 use super::{document, literal};
 use crate::mysql::Objects;
 use towpath_core::binlog::{DecodeError, Result, text_charset};
+use towpath_core::format::same_value;
 use towpath_core::model::sql::{hex_digits, quote_name, quote_table};
 use towpath_core::model::{Change, ColumnKind, ServerVersion, Table, Value};
 
@@ -120,7 +121,7 @@ impl TableSql {
     }
 
     fn assignments(&self, before: &[Value<'_>], after: &[Value<'_>]) -> Result<Option<String>> {
-        let has_changed = |at: &usize| !is_same(before[*at], after[*at]);
+        let has_changed = |at: &usize| !same_value(&before[*at], &after[*at]);
         if !self.written.iter().any(has_changed) {
             return Ok(None);
         }
@@ -251,13 +252,4 @@ fn may_have_period_key(table: &Table) -> bool {
         .unique_indexes()
         .filter_map(|it| table.index_columns(it));
     keys.any(|key| key.iter().filter(|at| is_time(at)).count() >= 2)
-}
-
-/// Unlike `==`, this tells 0 from -0.
-fn is_same(a: Value<'_>, b: Value<'_>) -> bool {
-    match (a, b) {
-        (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
-        (Value::Double(a), Value::Double(b)) => a.to_bits() == b.to_bits(),
-        _ => a == b,
-    }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::fit::{holds, holds_type, is_same_type, widen};
 use super::step::{Step, column, has_attributes, index, origin, steps};
-use crate::model::{Column, Index, IndexKind, Table, same_name};
+use crate::model::{Column, Index, IndexKind, Table, same_name, same_parts};
 
 /// A change to one shard, in logical definitions. If the shard arrives or leaves, `before` and `after` are the same.
 pub struct Change<'a> {
@@ -171,9 +171,5 @@ impl<'a> Change<'a> {
 }
 
 fn is_alike(a: &Index, b: &Index) -> bool {
-    let is_same = |parts: (&Option<String>, &Option<String>)| match parts {
-        (Some(a), Some(b)) => same_name(a, b),
-        (a, b) => a == b,
-    };
-    a.kind == b.kind && a.parts.len() == b.parts.len() && a.parts.iter().zip(&b.parts).all(is_same)
+    a.kind == b.kind && same_parts(&a.parts, &b.parts)
 }
